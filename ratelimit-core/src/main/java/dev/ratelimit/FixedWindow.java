@@ -1,0 +1,69 @@
+package dev.ratelimit;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+
+/**
+ * Counts in windows aligned to the clock. The whole state is one number: the window's start plus its count. That is
+ * unambiguous, because no limit has more permits than its period has nanoseconds.
+ */
+final class FixedWindow extends Meter {
+
+    private static final VarHandle MARK = word(MethodHandles.lookup(), "mark");
+    private static final long UNUSED = Long.MIN_VALUE;
+
+    private volatile long mark = UNUSED;
+
+    FixedWindow(Limit limit) {
+        super(limit);
+    }
+
+    @Override
+    long take(Limit asked, long cost, long now, long earliest, long latest) {
+        Windows windows = asked.windows;
+        long room = asked.permits() - cost;
+        long earliestWindow = windows.start(earliest);
+        while (true) {
+            long seen = mark;
+            long window = earliestWindow;
+            if (seen > window + room) {
+                window = windows.start(seen);
+                window = seen > window + room ? windows.end(seen) : window;
+            }
+            long at = Math.max(earliest, window);
+            if (at > latest || MARK.compareAndSet(this, seen, Math.max(seen, window) + cost)) {
+                return at;
+            }
+            backOff();
+        }
+    }
+
+    @Override
+    boolean giveBack(long cost, long takenAt, long freshAt, long now) {
+        long start = limit.windows.start(takenAt);
+        long end = limit.windows.end(takenAt);
+        while (true) {
+            long seen = mark;
+            if (seen < start + cost || seen > end || MARK.compareAndSet(this, seen, seen - cost)) {
+                return true;
+            }
+        }
+    }
+
+    @Override
+    long remaining(Limit asked, long at) {
+        long start = asked.windows.start(at);
+        return asked.permits() - (Math.max(mark, start) - start);
+    }
+
+    @Override
+    long freshAt() {
+        long seen = mark;
+        return seen == UNUSED ? UNUSED : limit.windows.end(seen - 1);
+    }
+
+    @Override
+    boolean isAheadOf(long now) {
+        return mark > limit.windows.end(now);
+    }
+}

@@ -1,0 +1,27 @@
+package dev.ratelimit;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.concurrent.atomic.AtomicLong;
+
+/** A clock that moves only when told to, for tests. Safe to share between threads. */
+public final class ManualTimeSource implements TimeSource {
+
+    private final AtomicLong epochNanos;
+
+    /** Creates a clock that stands at {@code start}. */
+    public ManualTimeSource(Instant start) {
+        epochNanos = new AtomicLong(ChronoUnit.NANOS.between(Instant.EPOCH, start));
+    }
+
+    /** Moves the clock forward, or back if {@code duration} is negative. */
+    public void advance(Duration duration) {
+        epochNanos.accumulateAndGet(duration.toNanos(), Math::addExact);
+    }
+
+    @Override
+    public long epochNanos() {
+        return epochNanos.get();
+    }
+}

@@ -1,0 +1,95 @@
+package dev.ratelimit;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One client's count under one period and algorithm. Each algorithm is a subclass, safe to share between threads.
+ *
+ * <p>A meter never reads a clock. Times are epoch nanoseconds, and a place in a queue is simply permits taken at a
+ * moment still to come. Costs are from 1 to the limit's burst.
+ */
+abstract class Meter {
+
+    /** From {@link #take}: this meter is being replaced, so find it again. */
+    static final long RETRY = Long.MIN_VALUE;
+
+    /** The limit that last used this meter. Others of its period and algorithm may be passed in. */
+    Limit limit;
+
+    volatile @Nullable Meter next;
+
+    Meter(Limit limit) {
+        this.limit = limit;
+    }
+
+    static Meter of(Limit limit) {
+        return switch (limit.algorithm()) {
+            case TOKEN_BUCKET, LEAKY_BUCKET -> new TokenBucket(limit);
+            case FIXED_WINDOW -> new FixedWindow(limit);
+            case SLIDING_WINDOW -> new SlidingWindow(limit);
+            case SLIDING_COUNTER -> new SlidingCounter(limit);
+        };
+    }
+
+    /**
+     * Returns the first moment from {@code earliest} on at which the permits fit, and takes them if that is no later
+     * than {@code latest}. What has lapsed by {@code now} may be forgotten.
+     */
+    abstract long take(Limit asked, long cost, long now, long earliest, long latest);
+
+    /**
+     * Undoes a take, as far as its permits still count against the client.
+     *
+     * @param freshAt what {@link #freshAt} said just after the take
+     * @return false if this meter is being replaced
+     */
+    abstract boolean giveBack(long cost, long takenAt, long freshAt, long now);
+
+    /** Returns how many single permits fit at a moment. Zero or less means none. */
+    abstract long remaining(Limit asked, long at);
+
+    /** Returns the moment from which this equals a new meter. */
+    abstract long freshAt();
+
+    /** Returns whether permits were evidently taken later than {@code now}. */
+    abstract boolean isAheadOf(long now);
+
+    /** Returns about how much heap this takes. */
+    int bytes() {
+        return 48;
+    }
+
+    /** Returns the meter that carries this usage on under {@code asked}, for a cost to be taken by {@code latest}. */
+    Meter moveTo(Limit asked, long cost, long now, long latest) {
+        if (latest >= now) {
+            limit = asked;
+        }
+        return this;
+    }
+
+    @SuppressWarnings("ReferenceEquality") // An equal copy only takes the slower way, through moveTo.
+    final boolean isUnder(Limit asked) {
+        return limit == asked;
+    }
+
+    /** Returns atomic access to a {@code long} field of the class that made {@code lookup}. */
+    static VarHandle word(MethodHandles.Lookup lookup, String field) {
+        try {
+            return lookup.findVarHandle(lookup.lookupClass(), field, long.class);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(field, e);
+        }
+    }
+
+    /**
+     * Pauses after a lost compare-and-set, so that the winner gets a run of turns with the cache line to itself. It
+     * spins, because parking would add 50 microseconds and could pin a virtual thread.
+     */
+    static void backOff() {
+        for (int i = 0; i < 256; i++) {
+            Thread.onSpinWait();
+        }
+    }
+}

@@ -1,0 +1,80 @@
+package dev.ratelimit;
+
+/** Estimates a sliding window from two counts, as if the previous window's permits had been taken evenly. */
+final class SlidingCounter extends Meter {
+
+    private long start;
+    private long previous;
+    private long current;
+
+    SlidingCounter(Limit limit) {
+        super(limit);
+    }
+
+    @Override
+    synchronized long take(Limit asked, long cost, long now, long earliest, long latest) {
+        long period = asked.periodNanos;
+        long window = windowOf(earliest);
+        long room = asked.permits() - cost - currentIn(window);
+        if (room < 0) {
+            window += period;
+            room = asked.permits() - cost;
+        }
+        long before = previousIn(window);
+        // The previous window's share falls to nothing over this one. It has to fall as far as the room that is left.
+        long fitsAt = before <= room ? window : window + period - Fraction.floorOf(room, period, before);
+        long at = Math.max(earliest, fitsAt);
+        if (at <= latest) {
+            window = windowOf(at);
+            long count = currentIn(window) + cost;
+            previous = previousIn(window);
+            current = count;
+            start = window;
+        }
+        return at;
+    }
+
+    @Override
+    synchronized boolean giveBack(long cost, long takenAt, long freshAt, long now) {
+        if (takenAt >= start) {
+            current = Math.max(0, current - cost);
+        } else if (takenAt >= start - limit.periodNanos) {
+            previous = Math.max(0, previous - cost);
+        }
+        return true;
+    }
+
+    @Override
+    synchronized long remaining(Limit asked, long at) {
+        long window = windowOf(at);
+        if (at < window) {
+            return 0;
+        }
+        long before = previousIn(window);
+        return asked.permits() - currentIn(window) - before + Fraction.floorOf(before, at - window, asked.periodNanos);
+    }
+
+    @Override
+    synchronized long freshAt() {
+        return start + (current > 0 ? 2 : previous > 0 ? 1 : 0) * limit.periodNanos;
+    }
+
+    @Override
+    synchronized boolean isAheadOf(long now) {
+        return start > now;
+    }
+
+    /** Returns the start of the window around a moment, or of the counted one if that is later. */
+    private long windowOf(long time) {
+        long period = limit.periodNanos;
+        return time - start < period ? start : time - time % period;
+    }
+
+    private long currentIn(long window) {
+        return window == start ? current : 0;
+    }
+
+    private long previousIn(long window) {
+        return window == start ? previous : currentIn(window - limit.periodNanos);
+    }
+}

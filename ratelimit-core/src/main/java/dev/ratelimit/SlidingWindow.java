@@ -1,0 +1,131 @@
+package dev.ratelimit;
+
+/**
+ * The exact sliding window: a log of the calls that still count, oldest first, in a ring that grows with use. An entry
+ * is a time and the running total of permits, so a costly call is no bigger than a cheap one.
+ */
+final class SlidingWindow extends Meter {
+
+    /** Pairs of time and running total. The number of pairs is a power of two. */
+    private long[] ring = new long[4];
+
+    private int head;
+    private int size;
+
+    /** The running total before the oldest entry. */
+    private long lapsed;
+
+    SlidingWindow(Limit limit) {
+        super(limit);
+    }
+
+    @Override
+    synchronized long take(Limit asked, long cost, long now, long earliest, long latest) {
+        long period = asked.periodNanos;
+        while (size > 0 && time(0) + period <= now) {
+            lapsed = total(0);
+            head += 2;
+            size--;
+        }
+        long total = total(size - 1);
+        long mustLapse = total + cost - asked.permits();
+        long at = mustLapse <= lapsed ? earliest : Math.max(earliest, time(firstAtLeast(1, mustLapse)) + period);
+        if (at <= latest) {
+            if (2 * size == ring.length) {
+                grow();
+            }
+            // Logging a call late, to keep the order, only makes it count for longer.
+            set(size, size == 0 ? at : Math.max(at, time(size - 1)), total + cost);
+            size++;
+        }
+        return at;
+    }
+
+    @Override
+    synchronized boolean giveBack(long cost, long takenAt, long freshAt, long now) {
+        if (takenAt + limit.periodNanos <= now) {
+            return true;
+        }
+        int own = firstAtLeast(0, takenAt);
+        while (own < size && total(own) - total(own - 1) != cost) {
+            own++;
+        }
+        if (own < size) {
+            size--;
+            for (int i = own; i < size; i++) {
+                set(i, time(i + 1), total(i + 1) - cost);
+            }
+        }
+        return true;
+    }
+
+    @Override
+    synchronized long remaining(Limit asked, long at) {
+        int firstCounted = firstAtLeast(0, at - asked.periodNanos + 1);
+        return asked.permits() - (total(size - 1) - total(firstCounted - 1));
+    }
+
+    @Override
+    synchronized long freshAt() {
+        return size == 0 ? Long.MIN_VALUE : time(size - 1) + limit.periodNanos;
+    }
+
+    @Override
+    synchronized boolean isAheadOf(long now) {
+        return size > 0 && time(size - 1) > now;
+    }
+
+    @Override
+    int bytes() {
+        return super.bytes() + 16 + Long.BYTES * ring.length;
+    }
+
+    /** Returns the first entry whose time (column 0) or total (column 1) is at least a value, or else the size. */
+    private int firstAtLeast(int column, long value) {
+        if (size == 0 || get(0, column) >= value) {
+            return 0;
+        }
+        int low = 1;
+        int high = size;
+        while (low < high) {
+            int middle = (low + high) >>> 1;
+            if (get(middle, column) >= value) {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
+        }
+        return low;
+    }
+
+    private void grow() {
+        long[] larger = new long[2 * ring.length];
+        for (int i = 0; i < size; i++) {
+            larger[2 * i] = time(i);
+            larger[2 * i + 1] = total(i);
+        }
+        ring = larger;
+        head = 0;
+    }
+
+    private long time(int entry) {
+        return get(entry, 0);
+    }
+
+    private long total(int entry) {
+        return entry < 0 ? lapsed : get(entry, 1);
+    }
+
+    private long get(int entry, int column) {
+        return ring[slot(entry) + column];
+    }
+
+    private void set(int entry, long time, long total) {
+        ring[slot(entry)] = time;
+        ring[slot(entry) + 1] = total;
+    }
+
+    private int slot(int entry) {
+        return (head + 2 * entry) & (ring.length - 1);
+    }
+}

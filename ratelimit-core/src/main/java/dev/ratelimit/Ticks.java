@@ -1,0 +1,37 @@
+package dev.ratelimit;
+
+/**
+ * A bucket's own unit of time: the finest one, of at least a nanosecond, in which a permit refills in a whole number of
+ * ticks. A tick is under 2 ns and a period is a whole number of them, so no rate drifts, however awkward.
+ */
+final class Ticks {
+
+    static final long CENTURY = 100 * 365 * 86_400_000_000_000L;
+
+    /** The ticks in which one permit refills. */
+    final long perPermit;
+
+    /** The most permits whose ticks can safely be added to a time. */
+    final long maxPermits;
+
+    private final Fraction shortfall;
+    private final Fraction excess;
+
+    Ticks(long permits, long periodNanos) {
+        perPermit = periodNanos / permits;
+        maxPermits = CENTURY / perPermit;
+        long leftOver = periodNanos % permits;
+        shortfall = new Fraction(leftOver, periodNanos);
+        excess = new Fraction(leftOver, periodNanos - leftOver);
+    }
+
+    /** Returns the last tick that has begun at a moment. */
+    long at(long epochNanos) {
+        return epochNanos - shortfall.ceilingOf(epochNanos);
+    }
+
+    /** Returns the first nanosecond at which a tick has begun. */
+    long startOf(long tick) {
+        return tick + excess.ceilingOf(tick);
+    }
+}

@@ -1,0 +1,5 @@
+/** Properties and wiring. */
+@NullMarked
+package dev.ratelimit.spring.autoconfigure;
+
+import org.jspecify.annotations.NullMarked;
