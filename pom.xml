@@ -12,6 +12,7 @@
   <modules>
     <module>ratelimit-core</module>
     <module>ratelimit-spring-boot-starter</module>
+    <module>ratelimit-sample-app</module>
   </modules>
 
   <properties>

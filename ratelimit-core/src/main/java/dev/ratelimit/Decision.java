@@ -17,7 +17,10 @@ public record Decision(boolean allowed, long epochNanos, long waitNanos, List<Qu
     /** The wait of a cost that can never fit. */
     public static final long NEVER = Long.MAX_VALUE;
 
-    private static final Quota UNLIMITED = new Quota(Limit.UNLIMITED, Long.MAX_VALUE, 0, 0);
+    /** The answer where there is no limit. */
+    public static final Decision UNLIMITED = new Decision(true, 0, 0, List.of());
+
+    private static final Quota ENDLESS = new Quota(Limit.UNLIMITED, Long.MAX_VALUE, 0, 0);
 
     /** Returns how many more permits every limit would grant. */
     public long remaining() {
@@ -46,7 +49,7 @@ public record Decision(boolean allowed, long epochNanos, long waitNanos, List<Qu
 
     /** Returns the quota of {@link #limit}. */
     public Quota tightest() {
-        Quota tightest = UNLIMITED;
+        Quota tightest = ENDLESS;
         for (int i = 0; i < quotas.size(); i++) {
             if (quotas.get(i).isTighterThan(tightest)) {
                 tightest = quotas.get(i);

@@ -13,6 +13,9 @@ public final class Limits {
     private static final Comparator<Limit> BY_SIZE =
             Comparator.comparingLong(Limit::permits).thenComparingLong(Limit::burst);
 
+    /** Allows everything. */
+    public static final Limits NONE = of();
+
     final Limit[] each;
     private final List<Limit> list;
     private final int[] ranks;

@@ -1,0 +1,46 @@
+package dev.ratelimit.spring;
+
+import dev.ratelimit.Decision;
+
+/** A refused call. In a web request it becomes the 429. It has no stack trace: under a flood it is the common path. */
+public final class RateLimitExceededException extends RuntimeException {
+
+    private static final long serialVersionUID = 1;
+
+    private final String policy;
+    private final transient Decision decision;
+    private final boolean storeUnavailable;
+
+    /** Creates the refusal of a policy, such as one that {@link KeyedRateLimiter#decide} returned. */
+    public RateLimitExceededException(String policy, Decision decision) {
+        this(policy, decision, false);
+    }
+
+    /** Creates a refusal that may be owed to an outage. */
+    public RateLimitExceededException(String policy, Decision decision, boolean storeUnavailable) {
+        super(null, null, true, false);
+        this.policy = policy;
+        this.decision = decision;
+        this.storeUnavailable = storeUnavailable;
+    }
+
+    /** Returns the name of the policy that refused. Of several, it is the one with the longest wait. */
+    public String policy() {
+        return policy;
+    }
+
+    /** Returns that policy's decision. */
+    public Decision decision() {
+        return decision;
+    }
+
+    /** Returns whether the cause is {@code on-store-failure: deny}, which a web request answers with a 503. */
+    public boolean storeUnavailable() {
+        return storeUnavailable;
+    }
+
+    @Override
+    public String getMessage() {
+        return "Rate limit '" + policy + (storeUnavailable ? "' cannot reach its store" : "' exceeded");
+    }
+}

@@ -1,0 +1,87 @@
+package dev.ratelimit.spring.aop;
+
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.policy.Admission;
+import dev.ratelimit.spring.policy.Caller;
+import dev.ratelimit.spring.policy.Mode;
+import dev.ratelimit.spring.policy.Outcome;
+import dev.ratelimit.spring.policy.Policies;
+import java.lang.reflect.Method;
+import java.util.List;
+import java.util.function.Supplier;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+
+/** Admits or refuses the calls of one method. */
+final class Guard {
+
+    private static final Outcome RETURNED = new Outcome(200, false);
+
+    private final Policies policies;
+    private final Supplier<Caller> callers;
+    private final Rule[] rules;
+    private final Method method;
+    private final boolean onHandler;
+
+    Guard(Policies policies, Supplier<Caller> callers, List<Rule> rules, Method method, boolean onHandler) {
+        this.policies = policies;
+        this.callers = callers;
+        this.rules = rules.toArray(Rule[]::new);
+        this.method = method;
+        this.onHandler = onHandler;
+    }
+
+    boolean isOnHandler() {
+        return onHandler;
+    }
+
+    @Nullable
+    Object invoke(MethodInvocation invocation) throws Throwable {
+        Caller caller = callers.get();
+        Admission ofRequest = onHandler ? caller.enterHandler(method) : null;
+        Admission admission = ofRequest != null ? ofRequest : policies.newAdmission();
+        for (Rule rule : rules) {
+            if (rule.policy().mode() != Mode.OFF) {
+                admission.add(rule.claim(caller, invocation.getArguments()));
+            }
+        }
+        RateLimitExceededException refusal = admission.admit();
+        Fallback fallback = refusal == null ? null : fallbackFor(refusal);
+        if (refusal != null && fallback == null) {
+            if (ofRequest != null) {
+                admission.withdraw();
+            }
+            throw refusal;
+        }
+        if (ofRequest != null) {
+            caller.handlerStarts();
+        }
+        if (refusal != null && fallback != null) {
+            return fallback.call(invocation, refusal);
+        }
+        boolean settleHere = ofRequest == null && admission.isProvisional() && !caller.settleLater(admission.claims());
+        return settleHere ? proceedAndSettle(invocation, admission, caller) : invocation.proceed();
+    }
+
+    private static @Nullable Object proceedAndSettle(MethodInvocation invocation, Admission admission, Caller caller)
+            throws Throwable {
+        Outcome outcome = RETURNED;
+        try {
+            return invocation.proceed();
+        } catch (Throwable failure) {
+            outcome = new Outcome(500, caller.rejectsCredentials(failure));
+            throw failure;
+        } finally {
+            admission.settle(outcome);
+        }
+    }
+
+    private @Nullable Fallback fallbackFor(RateLimitExceededException refusal) {
+        for (Rule rule : rules) {
+            if (rule.policy().name().equals(refusal.policy())) {
+                return rule.fallback();
+            }
+        }
+        return null;
+    }
+}

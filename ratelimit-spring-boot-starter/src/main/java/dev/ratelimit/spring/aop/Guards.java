@@ -1,0 +1,115 @@
+package dev.ratelimit.spring.aop;
+
+import dev.ratelimit.spring.aop.Annotations.Use;
+import dev.ratelimit.spring.policy.Caller;
+import dev.ratelimit.spring.policy.InvalidSettingException;
+import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.policy.Policy;
+import dev.ratelimit.spring.policy.PolicySpec.Defaults;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.lang.reflect.Proxy;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.util.ClassUtils;
+
+/** The guard of every limited method, made and checked at startup, lazy beans included. */
+public final class Guards implements SmartInitializingSingleton {
+
+    private final Map<Class<?>, Map<Method, Guard>> byType = new ConcurrentHashMap<>();
+    private final RateLimitedAdvisor advisor;
+    private final Policies policies;
+    private final Supplier<Caller> callers;
+    private final RuleReader reader;
+
+    /** Reads the annotations of every class that a bean definition declares. */
+    public Guards(
+            RateLimitedAdvisor advisor,
+            Policies policies,
+            Defaults defaults,
+            Supplier<Caller> callers,
+            ConfigurableListableBeanFactory beans) {
+        this.advisor = advisor;
+        this.policies = policies;
+        this.callers = callers;
+        this.reader = new RuleReader(policies, defaults, beans);
+        register(Arrays.stream(beans.getBeanDefinitionNames())
+                .filter(name -> !beans.getBeanDefinition(name).isAbstract())
+                .<Class<?>>map(name -> Objects.requireNonNullElse(beans.getType(name, false), Object.class))
+                .filter(type -> !Modifier.isAbstract(type.getModifiers()) && !Proxy.isProxyClass(type))
+                .toList());
+    }
+
+    /** Reads the classes that showed only when their beans were made, such as those behind an interface. */
+    @Override
+    public void afterSingletonsInstantiated() {
+        register(advisor.seen());
+    }
+
+    /** Returns whether any request handler is limited. */
+    public boolean anyOnHandler() {
+        return byType.values().stream()
+                .flatMap(guards -> guards.values().stream())
+                .anyMatch(Guard::isOnHandler);
+    }
+
+    Guard of(Class<?> type, Method invoked) {
+        Map<Method, Guard> guards = byType.get(type);
+        Guard guard = guards == null ? null : guards.get(invoked);
+        return guard != null ? guard : firstCall(type, invoked);
+    }
+
+    /** Finds the guard of a call through an interface or a generated subclass, and remembers it under those. */
+    private synchronized Guard firstCall(Class<?> type, Method invoked) {
+        register(List.of(type));
+        Map<Method, Guard> declared = Objects.requireNonNull(byType.get(ClassUtils.getUserClass(type)));
+        Guard guard = Objects.requireNonNull(declared.get(RateLimitedAdvisor.specific(invoked, type)));
+        byType.computeIfAbsent(type, unused -> new ConcurrentHashMap<>()).put(invoked, guard);
+        return guard;
+    }
+
+    private synchronized void register(Collection<Class<?>> candidates) {
+        List<Class<?>> types = candidates.stream()
+                .<Class<?>>map(ClassUtils::getUserClass)
+                .distinct()
+                .filter(type -> !byType.containsKey(type)
+                        && !advisor.limitedMethods(type).isEmpty())
+                .sorted(Comparator.comparing(Class::getName))
+                .toList();
+        reader.expect(types.stream()
+                .flatMap(type ->
+                        advisor.limitedMethods(type).stream().flatMap(method -> Annotations.of(type, method).stream()))
+                .distinct()
+                .toList());
+        for (Class<?> type : types) {
+            Map<Method, Guard> guards = new ConcurrentHashMap<>();
+            advisor.limitedMethods(type).forEach(method -> guards.put(method, guard(type, method)));
+            byType.put(type, guards);
+        }
+    }
+
+    private Guard guard(Class<?> type, Method method) {
+        int unproxied = method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL);
+        if (unproxied != 0 && !Proxy.isProxyClass(type)) {
+            throw new InvalidSettingException(
+                    RuleReader.where(type, method),
+                    null,
+                    "A proxy cannot intercept a " + Modifier.toString(unproxied)
+                            + " method, so it would not be limited. Remove the modifier.");
+        }
+        List<Use> uses = Annotations.of(type, method);
+        List<Rule> rules = uses.stream()
+                .map(use -> reader.read(use, method))
+                .sorted(Policy.chargingOrder(Rule::policy, Rule::key))
+                .toList();
+        return new Guard(policies, callers, rules, method, Annotations.isHandler(type, method));
+    }
+}

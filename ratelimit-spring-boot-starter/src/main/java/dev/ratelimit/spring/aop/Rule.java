@@ -1,0 +1,45 @@
+package dev.ratelimit.spring.aop;
+
+import dev.ratelimit.spring.policy.Caller;
+import dev.ratelimit.spring.policy.Claim;
+import dev.ratelimit.spring.policy.Key;
+import dev.ratelimit.spring.policy.KeyPart;
+import dev.ratelimit.spring.policy.Policy;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One annotation on one method, ready to use.
+ *
+ * @param formulas the key's expressions, by their text
+ * @param route the value of the key part {@code route}
+ * @param cost null for the policy's
+ * @param maxWaitNanos null for the policy's
+ */
+record Rule(
+        Policy policy,
+        Key key,
+        Map<String, Formula> formulas,
+        String route,
+        @Nullable Cost cost,
+        @Nullable Long maxWaitNanos,
+        @Nullable Fallback fallback) {
+
+    interface Cost {
+        long of(@Nullable Object[] arguments);
+    }
+
+    Claim claim(Caller caller, @Nullable Object[] arguments) {
+        long permits = cost == null ? policy.spec().cost() : cost.of(arguments);
+        return policy.claim(caller, key, part -> read(part, caller, arguments), permits, maxWaitNanos);
+    }
+
+    private @Nullable String read(KeyPart part, Caller caller, @Nullable Object[] arguments) {
+        return switch (part.kind()) {
+            case ROUTE -> route;
+            case EXPRESSION -> Objects.requireNonNull(formulas.get(part.name())).asKey(arguments);
+            default -> caller.read(part);
+        };
+    }
+}

@@ -1,0 +1,164 @@
+package dev.ratelimit.spring.aop;
+
+import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+
+import dev.ratelimit.Algorithm;
+import dev.ratelimit.Limits;
+import dev.ratelimit.spring.RateLimited;
+import dev.ratelimit.spring.aop.Annotations.Use;
+import dev.ratelimit.spring.policy.InvalidSettingException;
+import dev.ratelimit.spring.policy.Key;
+import dev.ratelimit.spring.policy.KeyPart;
+import dev.ratelimit.spring.policy.KeyPart.Kind;
+import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.policy.Policy;
+import dev.ratelimit.spring.policy.PolicySpec.Defaults;
+import dev.ratelimit.spring.policy.Syntax;
+import java.lang.reflect.Method;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+
+/** Turns an annotation into a {@link Rule}, or says what is wrong with it. */
+final class RuleReader {
+
+    private static final Pattern EXPRESSION = Pattern.compile("^['@]|[#(]");
+
+    private final Policies policies;
+    private final Defaults defaults;
+    private final ConfigurableListableBeanFactory beans;
+    private final PolicyNames names;
+
+    /** So that the methods under one class's annotation share its policy. */
+    private final Map<Use, Policy> ownPolicies = new HashMap<>();
+
+    RuleReader(Policies policies, Defaults defaults, ConfigurableListableBeanFactory beans) {
+        this.policies = policies;
+        this.defaults = defaults;
+        this.beans = beans;
+        this.names = new PolicyNames(policies);
+    }
+
+    void expect(List<Use> uses) {
+        names.expect(uses);
+    }
+
+    static String where(Class<?> type, Method method) {
+        return "@RateLimited on " + route(type.getName(), method);
+    }
+
+    private static String route(String type, Method method) {
+        return Arrays.stream(method.getParameterTypes())
+                .map(Class::getSimpleName)
+                .collect(Collectors.joining(",", type + "." + method.getName() + "(", ")"));
+    }
+
+    Rule read(Use use, Method method) {
+        RateLimited annotation = use.annotation();
+        String where = where(use.type(), method);
+        Key ownKey = attribute(where, "key", String.join(",", annotation.key()), this::key);
+        Policy policy = annotation.policy().isBlank() ? ownPolicy(use, where, ownKey) : namedPolicy(annotation, where);
+        Key key = ownKey != null ? ownKey : policy.spec().key();
+        Map<String, Formula> formulas = reading(where + ", key", key, () -> check(key, policy, use.type(), method));
+        return new Rule(
+                policy,
+                key,
+                formulas,
+                route(use.type().getSimpleName(), method),
+                attribute(where, "cost", annotation.cost(), text -> cost(text, policy, method)),
+                attribute(where, "maxWait", annotation.maxWait(), Syntax::nanos),
+                attribute(where, "fallback", annotation.fallback(), name -> Fallback.find(use.type(), method, name)));
+    }
+
+    /** Reads an attribute with its placeholders resolved. Returns null if it is not set. */
+    private <T> @Nullable T attribute(String where, String name, String text, Function<String, T> parser) {
+        if (text.isBlank()) {
+            return null;
+        }
+        return reading(where + ", " + name, text, () -> parser.apply(resolve(text)));
+    }
+
+    private String resolve(String text) {
+        String resolved = String.valueOf(beans.resolveEmbeddedValue(text)).strip();
+        if (resolved.contains("${")) {
+            throw new IllegalArgumentException("The placeholder has no value. Set that property, or give a default.");
+        }
+        return resolved;
+    }
+
+    private Policy namedPolicy(RateLimited annotation, String where) {
+        return reading(where + ", policy", annotation.policy(), () -> {
+            if (annotation.value().length > 0
+                    || !annotation.name().isBlank()
+                    || annotation.algorithm() != Algorithm.TOKEN_BUCKET) {
+                throw new IllegalArgumentException(
+                        "A named policy has its own limits, name and algorithm. Remove those, or remove policy.");
+            }
+            String name = resolve(annotation.policy());
+            Policy policy = policies.get(name);
+            if (ownPolicies.containsValue(policy)) {
+                throw new IllegalArgumentException(
+                        "That policy belongs to another annotation. Define it under ratelimit.policies to share it.");
+            }
+            return policy;
+        });
+    }
+
+    private Policy ownPolicy(Use use, String where, @Nullable Key ownKey) {
+        return ownPolicies.computeIfAbsent(use, unused -> {
+            Algorithm algorithm = use.annotation().algorithm();
+            String text = String.join(",", use.annotation().value());
+            Limits limits = attribute(where, "value", text, value -> Limits.parse(value, algorithm, defaults.zone()));
+            if (limits == null) {
+                throw new InvalidSettingException(
+                        where, null, "Give it limits, such as @RateLimited(\"10/s\"), or name a policy.");
+            }
+            String ownName = attribute(where, "name", use.annotation().name(), Syntax::name);
+            String name = ownName != null ? ownName : names.of(use);
+            Key key = ownKey != null ? ownKey : Annotations.isController(use.type()) ? Key.USER : Key.GLOBAL;
+            return reading(where + ", name", name, () -> policies.add(defaults.plain(name, limits, algorithm, key)));
+        });
+    }
+
+    private Key key(String text) {
+        List<KeyPart> parts = Syntax.items(List.of(text)).stream()
+                .map(item -> EXPRESSION.matcher(item).find()
+                        ? new KeyPart(Kind.EXPRESSION, item)
+                        : KeyPart.parse(item, defaults.keyResolvers()))
+                .toList();
+        if (parts.isEmpty()) {
+            throw new IllegalArgumentException("The key is empty. Name a key part, or remove the attribute.");
+        }
+        return new Key(parts);
+    }
+
+    /** Checks a key against the method that it is read from, and returns its expressions by their text. */
+    private Map<String, Formula> check(Key key, Policy policy, Class<?> type, Method method) {
+        if (policy.spec().terms().banNanos() > 0) {
+            key.requirePerClient();
+        }
+        Annotations.paths(type, method).forEach(path -> key.requireVariablesIn(resolve(path)));
+        return key.parts().stream()
+                .filter(part -> part.kind() == Kind.EXPRESSION)
+                .collect(Collectors.toMap(KeyPart::name, part -> new Formula(part.name(), method, beans)));
+    }
+
+    private Rule.Cost cost(String text, Policy policy, Method method) {
+        if (!text.matches("[-+]?[\\d_.]+")) {
+            Formula formula = new Formula(text, method, beans);
+            return arguments -> formula.asCost(arguments, policy.spec().cost());
+        }
+        if (!text.matches("-?\\d[\\d_]{0,17}")) {
+            throw new IllegalArgumentException("A cost is a whole number, or SpEL such as #items.size().");
+        }
+        long cost = Long.parseLong(text.replace("_", ""));
+        policy.spec().tiers().forEach(tier -> tier.requireFit(cost, tier.configured()));
+        return arguments -> cost;
+    }
+}

@@ -1,0 +1,111 @@
+package dev.ratelimit.spring.autoconfigure;
+
+import dev.ratelimit.spring.KeyedRateLimiter;
+import dev.ratelimit.spring.RateLimiters;
+import dev.ratelimit.spring.aop.Guards;
+import dev.ratelimit.spring.aop.RateLimitedAdvisor;
+import dev.ratelimit.spring.aop.RetriesInside;
+import dev.ratelimit.spring.policy.Caller;
+import dev.ratelimit.spring.policy.InvalidSettingException;
+import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.policy.PolicySpec.Defaults;
+import dev.ratelimit.spring.policy.SecurityCaller;
+import java.util.function.Supplier;
+import org.springframework.aop.config.AopConfigUtils;
+import org.springframework.beans.factory.InitializingBean;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.config.BeanDefinition;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.beans.factory.support.BeanDefinitionRegistry;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.DependsOn;
+import org.springframework.context.annotation.Import;
+import org.springframework.context.annotation.ImportBeanDefinitionRegistrar;
+import org.springframework.context.annotation.Lazy;
+import org.springframework.context.annotation.Role;
+import org.springframework.core.type.AnnotationMetadata;
+import org.springframework.util.ClassUtils;
+
+/** The aspect, and the bean that reaches the policies of properties and annotations alike. */
+@Configuration(proxyBeanMethods = false)
+@Import(AspectConfiguration.AutoProxying.class)
+final class AspectConfiguration {
+
+    /** Finds the caller of an annotated method. */
+    record Callers(Supplier<Caller> current) {}
+
+    @Bean
+    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
+    static RateLimitedAdvisor rateLimitedAdvisor(ObjectProvider<Guards> guards) {
+        return new RateLimitedAdvisor(guards::getObject);
+    }
+
+    @Bean
+    static RetriesInside rateLimitRetriesInside() {
+        return new RetriesInside();
+    }
+
+    /** The caller as a thread alone knows it. */
+    @Bean
+    Caller rateLimitThreadCaller() {
+        String security = "org.springframework.security.core.context.SecurityContextHolder";
+        return ClassUtils.isPresent(security, getClass().getClassLoader()) ? new SecurityCaller() : new Caller() {};
+    }
+
+    @Bean
+    Guards rateLimitGuards(
+            RateLimitedAdvisor advisor,
+            Policies policies,
+            Defaults defaults,
+            Caller thread,
+            ObjectProvider<Callers> inRequests,
+            ConfigurableListableBeanFactory beans) {
+        Callers callers = inRequests.getIfAvailable(() -> new Callers(() -> thread));
+        return new Guards(advisor, policies, defaults, callers.current(), beans);
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    @DependsOn("rateLimitGuards")
+    RateLimiters rateLimiters(Policies policies) {
+        return new RateLimiters() {
+            @Override
+            public KeyedRateLimiter policy(String name) {
+                return policies.get(name);
+            }
+
+            @Override
+            public void resetAll() {
+                policies.resetAll();
+            }
+        };
+    }
+
+    @Bean
+    @Lazy(false)
+    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
+    InitializingBean rateLimitWebFluxCheck(Policies policies, Guards guards) {
+        return () -> {
+            if (guards.anyOnHandler()
+                    || policies.all().stream()
+                            .anyMatch(policy -> !policy.spec().paths().isEmpty())) {
+                throw new InvalidSettingException(
+                        "ratelimit.policies.*.paths, or @RateLimited on a controller",
+                        null,
+                        "Requests are limited in Spring MVC only. In WebFlux, call RateLimiters from a WebFilter.");
+            }
+        };
+    }
+
+    /** Boot registers no proxy creator for some values of {@code spring.aop.*}, and no annotation would then work. */
+    static final class AutoProxying implements ImportBeanDefinitionRegistrar {
+
+        @Override
+        public void registerBeanDefinitions(AnnotationMetadata metadata, BeanDefinitionRegistry registry) {
+            AopConfigUtils.registerAutoProxyCreatorIfNecessary(registry);
+        }
+    }
+}

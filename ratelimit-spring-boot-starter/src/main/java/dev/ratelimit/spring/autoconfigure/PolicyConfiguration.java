@@ -1,0 +1,113 @@
+package dev.ratelimit.spring.autoconfigure;
+
+import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.spring.autoconfigure.RateLimitProperties.StoreType;
+import dev.ratelimit.spring.policy.InvalidSettingException;
+import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.policy.PolicySpec.Defaults;
+import dev.ratelimit.spring.store.MemoryStore;
+import dev.ratelimit.spring.store.Store;
+import dev.ratelimit.spring.web.KeyResolver;
+import dev.ratelimit.spring.web.TierResolver;
+import java.time.DateTimeException;
+import java.time.ZoneId;
+import java.util.Set;
+import java.util.function.Function;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.BeanFactoryUtils;
+import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.context.properties.EnableConfigurationProperties;
+import org.springframework.context.ApplicationContext;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Lazy;
+import org.springframework.core.env.Environment;
+
+/** The policies from properties, and the stores behind them. */
+@Configuration(proxyBeanMethods = false)
+@EnableConfigurationProperties(RateLimitProperties.class)
+final class PolicyConfiguration {
+
+    static final String REDIS_STORE = "rateLimitRedisStore";
+
+    private static final int DEFAULT_SERVER_THREADS = 200;
+    private static final int WAITING_VIRTUAL_THREADS = 1000;
+
+    @Bean
+    MemoryStore rateLimitMemoryStore(ObjectProvider<TimeSource> time) {
+        return new MemoryStore(
+                time.getIfAvailable(TimeSource::system), Runtime.getRuntime().maxMemory() / 4);
+    }
+
+    @Bean
+    Defaults rateLimitDefaults(RateLimitProperties properties, MemoryStore memory, ApplicationContext context) {
+        return new Defaults(
+                reading(
+                        "ratelimit.store",
+                        properties.store(),
+                        () -> stores(memory, context).apply(properties.store())),
+                properties.onStoreFailure(),
+                zone(properties.zone()),
+                beanNames(context, KeyResolver.class));
+    }
+
+    @Bean
+    @Lazy(false)
+    Policies rateLimitPolicies(
+            RateLimitProperties properties, Defaults defaults, MemoryStore memory, ApplicationContext context) {
+        UnknownProperties.check(context.getEnvironment());
+        Policies policies = new Policies(maxWaiting(properties, context.getEnvironment()), context::publishEvent);
+        boolean hasTierResolver = !beanNames(context, TierResolver.class).isEmpty();
+        for (var entry : PolicyReader.distinct(properties.policies())) {
+            policies.add(new PolicyReader(entry.getKey(), entry.getValue(), defaults)
+                    .read(properties.store(), stores(memory, context), hasTierResolver));
+        }
+        return policies;
+    }
+
+    private static Function<StoreType, Store> stores(MemoryStore memory, BeanFactory beans) {
+        return type -> {
+            if (type == StoreType.REDIS && !beans.containsBean(REDIS_STORE)) {
+                throw new IllegalArgumentException(
+                        "The Redis store needs Lettuce. Add org.springframework.boot:spring-boot-starter-data-redis.");
+            }
+            return type == StoreType.REDIS ? beans.getBean(REDIS_STORE, Store.class) : memory;
+        };
+    }
+
+    private static Set<String> beanNames(ListableBeanFactory beans, Class<?> type) {
+        return Set.of(BeanFactoryUtils.beanNamesForTypeIncludingAncestors(beans, type, true, false));
+    }
+
+    private static ZoneId zone(String text) {
+        String id = ZoneId.getAvailableZoneIds().stream()
+                .filter(text.strip()::equalsIgnoreCase)
+                .findAny()
+                .orElse(text.strip());
+        try {
+            return ZoneId.of(id);
+        } catch (DateTimeException e) {
+            throw new InvalidSettingException("ratelimit.zone", text, "Use a zone such as Europe/Berlin or UTC.");
+        }
+    }
+
+    /** Each waiting request holds a thread, so the default leaves most of them to the rest of the application. */
+    private static int maxWaiting(RateLimitProperties properties, Environment environment) {
+        Integer configured = properties.maxWaiting();
+        if (configured != null && configured < 0) {
+            throw new InvalidSettingException("ratelimit.max-waiting", configured, "Use 0 or more.");
+        }
+        if (configured != null) {
+            return configured;
+        }
+        if (Runtime.version().feature() >= 21
+                && environment.getProperty("spring.threads.virtual.enabled", Boolean.class, false)) {
+            return WAITING_VIRTUAL_THREADS;
+        }
+        int jetty = environment.getProperty("server.jetty.threads.max", Integer.class, DEFAULT_SERVER_THREADS);
+        return Math.max(1, environment.getProperty("server.tomcat.threads.max", Integer.class, jetty) / 4);
+    }
+}

@@ -1,0 +1,209 @@
+package dev.ratelimit.spring.autoconfigure;
+
+import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+
+import dev.ratelimit.Limits;
+import dev.ratelimit.spring.autoconfigure.RateLimitProperties.StoreType;
+import dev.ratelimit.spring.policy.Addresses;
+import dev.ratelimit.spring.policy.CountOnly;
+import dev.ratelimit.spring.policy.HeaderStyle;
+import dev.ratelimit.spring.policy.InvalidSettingException;
+import dev.ratelimit.spring.policy.Key;
+import dev.ratelimit.spring.policy.KeyPart;
+import dev.ratelimit.spring.policy.PolicySpec;
+import dev.ratelimit.spring.policy.PolicySpec.Defaults;
+import dev.ratelimit.spring.policy.Syntax;
+import dev.ratelimit.spring.policy.Tier;
+import dev.ratelimit.spring.store.Store;
+import dev.ratelimit.spring.store.Terms;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Turns one policy's properties into a {@link PolicySpec}, or says what is wrong with them. */
+final class PolicyReader {
+
+    private final String name;
+    private final String prefix;
+    private final RateLimitProperties.Policy properties;
+    private final Defaults defaults;
+
+    PolicyReader(String name, RateLimitProperties.Policy properties, Defaults defaults) {
+        this.prefix = "ratelimit.policies." + name + ".";
+        this.name = reading("ratelimit.policies." + name, null, () -> Syntax.name(name));
+        this.properties = properties;
+        this.defaults = defaults;
+    }
+
+    /**
+     * Returns a map's entries, one for each name. Boot binds {@code my-api} from a file and {@code MYAPI} from the
+     * environment as two entries with the same merged values, and the file's comes last.
+     */
+    static <T> Collection<Map.Entry<String, T>> distinct(Map<String, T> byName) {
+        Map<String, Map.Entry<String, T>> entries = new TreeMap<>();
+        for (Map.Entry<String, T> entry : byName.entrySet()) {
+            Map.Entry<String, T> other = entries.put(Syntax.canonical(entry.getKey()), entry);
+            if (other != null && !other.getValue().equals(entry.getValue())) {
+                throw new InvalidSettingException(
+                        "ratelimit.policies",
+                        List.of(other.getKey(), entry.getKey()),
+                        "These names differ only in case or dashes, so they are one name. Spell it one way.");
+            }
+        }
+        return entries.values();
+    }
+
+    PolicySpec read(StoreType defaultStore, Function<StoreType, Store> stores, boolean hasTierResolver) {
+        List<String> paths = Syntax.items(properties.paths());
+        List<String> exclude = Syntax.items(properties.exclude());
+        require(exclude.isEmpty() || !paths.isEmpty(), "exclude", exclude, "Add the paths to exclude these from.");
+        Key key = reading(prefix + "key", properties.key(), () -> key(paths));
+        List<Tier> tiers = tiers(key, hasTierResolver);
+        StoreType storeType = Objects.requireNonNullElse(properties.store(), defaultStore);
+        CountOnly countOnly = countOnly(paths);
+        Long maxKeys = properties.maxKeys();
+        require(maxKeys == null || maxKeys > 0, "max-keys", maxKeys, "Use at least 1, or remove it.");
+        Terms terms = new Terms(
+                name,
+                Objects.requireNonNullElse(maxKeys, 0L),
+                ban(key),
+                countOnly != null,
+                lease(),
+                Objects.requireNonNullElse(properties.onStoreFailure(), defaults.onStoreFailure()));
+        return new PolicySpec(
+                terms,
+                reading(prefix + "store", properties.store(), () -> stores.apply(storeType)),
+                tiers,
+                properties.algorithm(),
+                defaults.zone(),
+                key,
+                !properties.key().isEmpty() || !paths.isEmpty(),
+                properties.cost(),
+                duration("max-wait", properties.maxWait()),
+                countOnly,
+                properties.mode(),
+                headers(),
+                paths,
+                exclude);
+    }
+
+    private Key key(List<String> paths) {
+        List<KeyPart> parts = Syntax.items(properties.key()).stream()
+                .map(part -> KeyPart.parse(part, defaults.keyResolvers()))
+                .toList();
+        Key key = parts.isEmpty() ? Key.USER : new Key(parts);
+        paths.forEach(key::requireVariablesIn);
+        return key;
+    }
+
+    private List<Tier> tiers(Key key, boolean hasTierResolver) {
+        List<Tier> tiers = new ArrayList<>(List.of(Tier.byDefault(limits("limit", properties.limit()))));
+        for (Map.Entry<String, RateLimitProperties.Tier> entry : distinct(properties.tiers())) {
+            tiers.add(tier(entry.getKey(), entry.getValue(), key, hasTierResolver));
+        }
+        return reading(prefix + "cost", properties.cost(), () -> {
+            tiers.forEach(tier -> tier.requireFit(properties.cost(), tier.configured()));
+            return List.copyOf(tiers);
+        });
+    }
+
+    private Tier tier(String tierName, RateLimitProperties.Tier tier, Key key, boolean hasTierResolver) {
+        String property = "tiers." + tierName;
+        List<String> roles = Syntax.items(tier.roles());
+        Set<String> keys = tier.keys().stream()
+                .filter(each -> !each.isBlank())
+                .map(each -> key.normalize(each.strip()))
+                .collect(Collectors.toSet());
+        Addresses addresses =
+                reading(prefix + property + ".addresses", tier.addresses(), () -> Addresses.of(tier.addresses()));
+        require(
+                !Syntax.canonical(tierName).equals(Tier.DEFAULT),
+                property,
+                null,
+                "That name stands for the policy's own limit. Rename the tier.");
+        require(
+                hasTierResolver || !(roles.isEmpty() && keys.isEmpty() && addresses.isEmpty()),
+                property,
+                null,
+                "Nobody can be in this tier. Give it roles, keys or addresses, or declare a TierResolver bean.");
+        return new Tier(
+                reading(prefix + property, null, () -> Syntax.name(tierName)),
+                limits(property + ".limit", tier.limit()),
+                keys,
+                addresses,
+                roles);
+    }
+
+    private Limits limits(String property, List<String> texts) {
+        require(!texts.isEmpty(), property, null, "A limit is required. Set one, such as 100/min.");
+        // Boot has split the text at every comma, and the grammar has to see one that groups thousands.
+        String text = String.join(",", texts);
+        return reading(prefix + property, text, () -> Limits.parse(text, properties.algorithm(), defaults.zone()));
+    }
+
+    private @Nullable CountOnly countOnly(List<String> paths) {
+        List<String> items = Syntax.items(properties.countOnly());
+        if (items.isEmpty() || (items.size() == 1 && items.get(0).equalsIgnoreCase("all"))) {
+            return null;
+        }
+        CountOnly countOnly = reading(prefix + "count-only", items, () -> new CountOnly(items));
+        boolean byRole = properties.tiers().values().stream()
+                .anyMatch(tier -> !tier.roles().isEmpty());
+        require(
+                !(countOnly.countsFailedLogins() && byRole && !paths.isEmpty()),
+                "count-only",
+                items,
+                "Failed logins are counted ahead of authentication, where roles are unknown. Choose this policy's "
+                        + "tiers by keys or addresses.");
+        return countOnly;
+    }
+
+    private long ban(Key key) {
+        long ban = Objects.requireNonNullElse(duration("ban-for", properties.banFor()), 0L);
+        return reading(prefix + "ban-for", properties.banFor(), () -> {
+            if (ban > 0) {
+                key.requirePerClient();
+            }
+            return ban;
+        });
+    }
+
+    private long lease() {
+        String text = Objects.requireNonNullElse(properties.lease(), "").strip();
+        // YAML reads an unquoted off as false.
+        if (text.matches("(?i)|off|false")) {
+            return 0;
+        }
+        require(text.matches("\\d{1,12}"), "lease", text, "Use a whole number of permits, or off.");
+        return Long.parseLong(text);
+    }
+
+    private Set<HeaderStyle> headers() {
+        List<HeaderStyle> styles =
+                properties.headers().stream().filter(Objects::nonNull).toList();
+        require(
+                !styles.contains(HeaderStyle.NONE) || styles.size() == 1,
+                "headers",
+                styles,
+                "Use none alone, or ietf, legacy or both.");
+        return styles.isEmpty() ? PolicySpec.DEFAULT_HEADERS : EnumSet.copyOf(styles);
+    }
+
+    private @Nullable Long duration(String property, @Nullable String text) {
+        return text == null || text.isBlank() ? null : reading(prefix + property, text, () -> Syntax.nanos(text));
+    }
+
+    private void require(boolean condition, String property, @Nullable Object value, String remedy) {
+        if (!condition) {
+            throw new InvalidSettingException(prefix + property, value, remedy);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+package dev.ratelimit.spring.autoconfigure;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.spring.KeyedRateLimiter;
+import dev.ratelimit.spring.RateLimiters;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Condition;
+import org.springframework.context.annotation.ConditionContext;
+import org.springframework.context.annotation.Conditional;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Import;
+import org.springframework.core.type.AnnotatedTypeMetadata;
+
+/** Sets up rate limiting, unless {@code ratelimit.enabled} is false. */
+@AutoConfiguration
+public final class RateLimitAutoConfiguration {
+
+    /** With limiting turned off, code that injects this keeps working. */
+    @Bean
+    @ConditionalOnMissingBean
+    RateLimiters unlimitedRateLimiters() {
+        return new Unlimited();
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @Conditional(IsEnabled.class)
+    @Import({PolicyConfiguration.class, AspectConfiguration.class, WebConfiguration.class, MetricsConfiguration.class})
+    static class Enabled {}
+
+    /** Reads a real boolean. A comparison with "true" would let "yes", or a typing error, turn every limit off. */
+    static final class IsEnabled implements Condition {
+
+        @Override
+        public boolean matches(ConditionContext context, AnnotatedTypeMetadata metadata) {
+            return Binder.get(context.getEnvironment())
+                    .bind("ratelimit.enabled", Boolean.class)
+                    .orElseGet(() -> true);
+        }
+    }
+
+    private static final class Unlimited implements RateLimiters, KeyedRateLimiter {
+
+        @Override
+        public KeyedRateLimiter policy(String name) {
+            return this;
+        }
+
+        @Override
+        public boolean tryAcquire(String key, long permits) {
+            return true;
+        }
+
+        @Override
+        public Decision decide(String key, long permits) {
+            return Decision.UNLIMITED;
+        }
+
+        @Override
+        public void reset(String key) {}
+
+        @Override
+        public void resetAll() {}
+    }
+}

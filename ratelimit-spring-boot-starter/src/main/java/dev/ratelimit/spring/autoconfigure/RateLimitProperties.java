@@ -1,0 +1,112 @@
+package dev.ratelimit.spring.autoconfigure;
+
+import dev.ratelimit.Algorithm;
+import dev.ratelimit.spring.policy.HeaderStyle;
+import dev.ratelimit.spring.policy.Mode;
+import dev.ratelimit.spring.store.OnStoreFailure;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.ConfigurationProperties;
+import org.springframework.boot.context.properties.bind.DefaultValue;
+
+/**
+ * Everything under {@code ratelimit}.
+ *
+ * @param enabled Whether to limit at all. If false, the filter and the aspect are off and RateLimiters allows all.
+ * @param zone Time zone whose midnight starts fixed windows of days and months.
+ * @param trustedProxies Addresses or CIDR ranges whose forwarding header is believed. Default: none, or the private
+ *     ranges if one of Boot's forwarded-header strategies is active.
+ * @param forwardedHeader Header in which trusted proxies name the client: X-Forwarded-For (the default), Forwarded, or
+ *     a single-value one such as X-Real-IP.
+ * @param ipv6Prefix Length of the IPv6 networks whose clients share a key.
+ * @param maxWaiting Most requests that may wait for permits at once. Default: a quarter of the server's threads, or
+ *     1000 with virtual threads.
+ * @param store Where usage is kept.
+ * @param onStoreFailure What happens to requests while Redis is out of reach.
+ * @param redis Settings of the Redis store. The connection comes from spring.data.redis.
+ * @param policies Policies by name.
+ */
+@ConfigurationProperties("ratelimit")
+public record RateLimitProperties(
+        @DefaultValue("true") boolean enabled,
+        @DefaultValue("UTC") String zone,
+        @Nullable List<String> trustedProxies,
+        @Nullable String forwardedHeader,
+        @DefaultValue("64") int ipv6Prefix,
+        @Nullable Integer maxWaiting,
+        @DefaultValue("memory") StoreType store,
+        @DefaultValue("local") OnStoreFailure onStoreFailure,
+        @DefaultValue Redis redis,
+        @DefaultValue Map<String, Policy> policies) {
+
+    /** Where usage is kept. */
+    public enum StoreType {
+        /** In each instance, for itself. */
+        MEMORY,
+        /** In Redis, shared by all instances. */
+        REDIS
+    }
+
+    /**
+     * The Redis store.
+     *
+     * @param timeout Longest that a request waits for Redis.
+     * @param prefix Start of every key in Redis. Default: "ratelimit:" and spring.application.name.
+     */
+    public record Redis(
+            @DefaultValue("250ms") String timeout, @Nullable String prefix) {}
+
+    /**
+     * One policy.
+     *
+     * @param limit Limits, all of which must allow, such as "10/s, 1000/day fixed-window".
+     * @param algorithm Algorithm of the limits that name none.
+     * @param paths Spring MVC patterns that the policy applies to, each with an optional method: "POST /login".
+     * @param exclude Patterns that it leaves alone.
+     * @param key Whose budget a request spends: user (the default), ip, global, route, header:name, param:name,
+     *     path:variable or bean:name, or several of them.
+     * @param cost Permits that a request takes.
+     * @param maxKeys Most keys held in memory. Default: a share of a quarter of the heap.
+     * @param headers Quota headers to send: ietf and legacy (the default), one of them, or none.
+     * @param tiers Groups of callers with limits of their own, by name.
+     * @param countOnly Outcomes that count: statuses such as 401 or 4xx, or auth-failure. Default: all.
+     * @param banFor How long a key that is refused stays refused.
+     * @param maxWait How long a request may wait for its permits. Default: 0, or 1s for leaky-bucket.
+     * @param mode Whether to refuse, only to count, or to do nothing.
+     * @param store Where usage is kept. Default: ratelimit.store.
+     * @param onStoreFailure What happens while Redis is out of reach. Default: ratelimit.on-store-failure.
+     * @param lease Permits taken from Redis at once for a busy key and spent locally. Default: off.
+     */
+    public record Policy(
+            @DefaultValue List<String> limit,
+            @DefaultValue("token-bucket") Algorithm algorithm,
+            @DefaultValue List<String> paths,
+            @DefaultValue List<String> exclude,
+            @DefaultValue List<String> key,
+            @DefaultValue("1") long cost,
+            @Nullable Long maxKeys,
+            @DefaultValue List<HeaderStyle> headers,
+            @DefaultValue Map<String, Tier> tiers,
+            @DefaultValue List<String> countOnly,
+            @Nullable String banFor,
+            @Nullable String maxWait,
+            @DefaultValue("enforce") Mode mode,
+            @Nullable StoreType store,
+            @Nullable OnStoreFailure onStoreFailure,
+            @Nullable String lease) {}
+
+    /**
+     * One tier.
+     *
+     * @param limit Limits that replace the policy's: "unlimited" exempts and "0/s" blocks.
+     * @param roles Roles whose users are in the tier.
+     * @param keys Keys that are in the tier.
+     * @param addresses Addresses or CIDR ranges whose clients are in the tier.
+     */
+    public record Tier(
+            @DefaultValue List<String> limit,
+            @DefaultValue List<String> roles,
+            @DefaultValue List<String> keys,
+            @DefaultValue List<String> addresses) {}
+}

@@ -1,0 +1,122 @@
+package dev.ratelimit.spring.autoconfigure;
+
+import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+
+import dev.ratelimit.spring.policy.Addresses;
+import dev.ratelimit.spring.policy.InvalidSettingException;
+import dev.ratelimit.spring.policy.Syntax;
+import dev.ratelimit.spring.web.ClientAddresses;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.cloud.CloudPlatform;
+import org.springframework.boot.context.properties.bind.Bindable;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.core.env.Environment;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.StringUtils;
+
+/** What Boot's own properties mean for the filter. They are read as text, as their classes move between versions. */
+final class ServerSettings {
+
+    private static final List<String> PRIVATE_RANGES = List.of(
+            "10.0.0.0/8",
+            "100.64.0.0/10",
+            "127.0.0.0/8",
+            "169.254.0.0/16",
+            "172.16.0.0/12",
+            "192.168.0.0/16",
+            "::1",
+            "fc00::/7",
+            "fe80::/10");
+
+    private static final int DEFAULT_SECURITY_ORDER = -100;
+    private static final String TOMCAT_HEADER = "server.tomcat.remoteip.remote-ip-header";
+
+    private final Environment environment;
+    private final Binder binder;
+
+    ServerSettings(Environment environment) {
+        this.environment = environment;
+        this.binder = Binder.get(environment);
+    }
+
+    int securityOrder() {
+        return binder.bind("spring.security.filter.order", Integer.class).orElseGet(() -> DEFAULT_SECURITY_ORDER);
+    }
+
+    ClientAddresses clientAddresses(RateLimitProperties properties) {
+        List<String> trusted = Objects.requireNonNullElseGet(
+                properties.trustedProxies(), () -> usesForwardedHeaders() ? PRIVATE_RANGES : List.of());
+        boolean none = trusted.size() == 1 && trusted.get(0).strip().equalsIgnoreCase("none");
+        String header = Objects.requireNonNullElseGet(properties.forwardedHeader(), this::forwardedHeader)
+                .strip();
+        if (!header.matches("[\\w-]+")) {
+            throw new InvalidSettingException(
+                    "ratelimit.forwarded-header", header, "Name one header, such as X-Forwarded-For or X-Real-IP.");
+        }
+        if (properties.ipv6Prefix() < 1 || properties.ipv6Prefix() > 128) {
+            throw new InvalidSettingException("ratelimit.ipv6-prefix", properties.ipv6Prefix(), "Use 1 to 128.");
+        }
+        return new ClientAddresses(
+                reading("ratelimit.trusted-proxies", trusted, () -> Addresses.of(none ? List.of() : trusted)),
+                header,
+                properties.ipv6Prefix());
+    }
+
+    private boolean usesForwardedHeaders() {
+        if (!text(TOMCAT_HEADER, "").isEmpty()
+                || !text("server.tomcat.remoteip.protocol-header", "").isEmpty()) {
+            return true;
+        }
+        String strategy = text("server.request.header.forwarded.strategy", text("server.forward-headers-strategy", ""));
+        CloudPlatform platform = CloudPlatform.getActive(environment);
+        return strategy.isEmpty()
+                ? platform != null && platform.isUsingForwardHeaders()
+                : !strategy.equalsIgnoreCase("none");
+    }
+
+    /** A proxy passes on whichever header it does not write, so the default is the one that Boot was told it writes. */
+    private String forwardedHeader() {
+        boolean rfc7239 = Syntax.canonical(text("server.request.header.forwarded.naming", ""))
+                .equals("rfc7239");
+        return text(TOMCAT_HEADER, rfc7239 ? "Forwarded" : "X-Forwarded-For");
+    }
+
+    /** Returns the patterns of the health probes on the application's own port. */
+    List<String> probePaths() {
+        List<String> paths = new ArrayList<>();
+        if (!ClassUtils.isPresent(
+                "org.springframework.boot.actuate.endpoint.EndpointId",
+                getClass().getClassLoader())) {
+            return paths;
+        }
+        String base = text("management.endpoints.web.base-path", "/actuator");
+        paths.add(path(base + "/" + text("management.endpoints.web.path-mapping.health", "health") + "/**"));
+        if (binder.bind("management.endpoint.health.probes.add-additional-paths", Boolean.class)
+                .orElseGet(() -> false)) {
+            paths.addAll(List.of("/livez", "/readyz"));
+        }
+        binder
+                .bind("management.endpoint.health.group", Bindable.mapOf(String.class, HealthGroup.class))
+                .orElseGet(Map::of)
+                .values()
+                .stream()
+                .map(HealthGroup::additionalPath)
+                .filter(Objects::nonNull)
+                .forEach(additional -> paths.add(path(additional.substring(additional.indexOf(':') + 1))));
+        return paths;
+    }
+
+    record HealthGroup(@Nullable String additionalPath) {}
+
+    private static String path(String text) {
+        return "/" + String.join("/", StringUtils.tokenizeToStringArray(text, "/"));
+    }
+
+    private String text(String property, String otherwise) {
+        return binder.bind(property, String.class).orElseGet(() -> otherwise).strip();
+    }
+}

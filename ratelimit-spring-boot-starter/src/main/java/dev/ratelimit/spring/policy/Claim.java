@@ -1,0 +1,176 @@
+package dev.ratelimit.spring.policy;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.Decision.Quota;
+import dev.ratelimit.Limits;
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.store.Budgets;
+import dev.ratelimit.spring.store.Intent;
+import dev.ratelimit.spring.store.Verdict;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** What one request asks of one policy, and what became of it. Used by one thread at a time. */
+public final class Claim {
+
+    private final Policy policy;
+    private final Mode mode;
+    private final String key;
+    private final boolean secret;
+    private final Tier tier;
+    private final Limits limits;
+    private final long maxWait;
+
+    private long cost;
+    private long paidEarlier;
+    private Decision decision = Decision.UNLIMITED;
+    private boolean storeUnavailable;
+    private long readyAt;
+
+    /** The permits that this has taken and can still give back. */
+    private @Nullable Verdict held;
+
+    Claim(Policy policy, Mode mode, String key, boolean secret, Tier tier, Limits limits, long cost, long maxWait) {
+        this.policy = policy;
+        this.mode = mode;
+        this.key = key;
+        this.secret = secret;
+        this.tier = tier;
+        this.limits = limits;
+        this.cost = cost;
+        this.maxWait = maxWait;
+    }
+
+    /** Leaves out what an earlier claim of the request has paid into this budget. Returns whether anything is left. */
+    boolean deduct(Claim earlier) {
+        if (earlier.policy == policy && earlier.key.equals(key)) {
+            cost -= earlier.cost;
+            paidEarlier += earlier.cost;
+        }
+        return cost > 0;
+    }
+
+    Decision decide(Intent intent) {
+        // A shadow policy takes its place in the queue as it would for real, and only skips the waiting.
+        Intent asked = mode == Mode.SHADOW && intent == Intent.TAKE ? Intent.QUEUE : intent;
+        Verdict verdict = policy.ask(key, limits, cost, maxWait, asked);
+        decision = verdict.decision();
+        storeUnavailable = verdict.storeUnavailable();
+        if (decision.allowed() && intent != Intent.LOOK) {
+            held = verdict;
+            readyAt = decision.waitNanos() > 0 ? clock().epochNanos() + decision.waitNanos() : 0;
+        }
+        return decision;
+    }
+
+    boolean mayWait() {
+        return maxWait > 0 && mode == Mode.ENFORCE;
+    }
+
+    /** Waits for its turn in the queue. If interrupted, it becomes a refusal and the thread stays interrupted. */
+    void await() {
+        if (readyAt == 0 || mode != Mode.ENFORCE) {
+            return;
+        }
+        try {
+            clock().sleepUntil(readyAt);
+            policy.recordWait(decision.waitNanos());
+        } catch (InterruptedException e) {
+            giveBack();
+            decision = decision.refusedFor(Budgets.SOON);
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    void count() {
+        if (decision.allowed()) {
+            if (paidEarlier == 0) {
+                tier.allowed.increment();
+            }
+        } else if (storeUnavailable) {
+            (mode == Mode.SHADOW ? tier.shadowed : tier.rejected).increment();
+        } else if (policy.countRefusal(mode, key, secret, tier, clock().epochNanos(), decision.waitNanos())) {
+            policy.announce(key, decision);
+        }
+    }
+
+    void giveBack() {
+        if (held != null) {
+            held.giveBack();
+            held = null;
+            List<Quota> restored = decision.quotas().stream()
+                    .map(quota -> new Quota(
+                            quota.limit(),
+                            Math.min(quota.limit().burst(), quota.remaining() + cost),
+                            0,
+                            quota.resetNanos()))
+                    .toList();
+            decision = new Decision(true, decision.epochNanos(), 0, restored);
+        }
+    }
+
+    void keep() {
+        if (held != null) {
+            held.keep();
+            held = null;
+        }
+    }
+
+    /** Returns whether the permits count only after some outcomes. */
+    public boolean isProvisional() {
+        return policy.spec().countOnly() != null;
+    }
+
+    void settle(Outcome outcome) {
+        CountOnly countOnly = policy.spec().countOnly();
+        if (countOnly != null && !countOnly.counts(outcome)) {
+            giveBack();
+        }
+        keep();
+    }
+
+    /** Returns how long a repeat of the request would be refused by this policy, as things stand. */
+    long retryAfter() {
+        if (mode != Mode.ENFORCE) {
+            return 0;
+        }
+        if (!decision.allowed()) {
+            return decision.waitNanos();
+        }
+        if (held == null || decision.remaining() >= cost + paidEarlier) {
+            return 0;
+        }
+        Decision repeat = policy.ask(key, limits, cost + paidEarlier, maxWait, Intent.LOOK)
+                .decision();
+        return repeat.allowed() ? 0 : repeat.waitNanos();
+    }
+
+    RateLimitExceededException toException() {
+        return new RateLimitExceededException(policy.name(), decision, storeUnavailable);
+    }
+
+    private TimeSource clock() {
+        return policy.budgets().clock();
+    }
+
+    /** Returns whether this turns the request away. */
+    public boolean refuses() {
+        return !decision.allowed() && mode == Mode.ENFORCE;
+    }
+
+    /** Returns whether the client may be told of this, which it may not in shadow mode. */
+    public boolean isVisible() {
+        return mode == Mode.ENFORCE;
+    }
+
+    /** Returns the policy. */
+    public Policy policy() {
+        return policy;
+    }
+
+    /** Returns the latest decision. */
+    public Decision decision() {
+        return decision;
+    }
+}

@@ -1,0 +1,144 @@
+package dev.ratelimit.spring.web;
+
+import dev.ratelimit.spring.policy.Admission;
+import dev.ratelimit.spring.policy.Caller;
+import dev.ratelimit.spring.policy.Claim;
+import dev.ratelimit.spring.policy.KeyPart;
+import dev.ratelimit.spring.policy.Outcome;
+import dev.ratelimit.spring.web.ClientAddresses.Client;
+import inet.ipaddr.IPAddress;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.lang.reflect.Method;
+import java.security.Principal;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.servlet.HandlerMapping;
+
+/** One request as policies see it, from the first filter to its outcome, over all its dispatches. */
+final class Exchange implements Caller {
+
+    final Admission admission;
+    final LoginEvidence login = new LoginEvidence();
+
+    private final Exchanges shared;
+    private HttpServletRequest request;
+    private HttpServletResponse response;
+    private @Nullable Client client;
+    private @Nullable Method enteredHandler;
+
+    Exchange(Exchanges shared, HttpServletRequest request, HttpServletResponse response) {
+        this.shared = shared;
+        this.request = request;
+        this.response = response;
+        this.admission = shared.policies.newAdmission();
+    }
+
+    void rewrap(HttpServletRequest wrappedRequest, HttpServletResponse wrappedResponse) {
+        request = wrappedRequest;
+        response = wrappedResponse;
+    }
+
+    /** Learns of an exception on the way, which may say that credentials were rejected. */
+    void note(Throwable failure) {
+        if (rejectsCredentials(failure)) {
+            login.rejected = true;
+        }
+    }
+
+    /** Keeps or gives back the permits that depend on the outcome. */
+    void settle(HttpServletRequest outermost, HttpServletResponse answer, int status) {
+        admission.settle(new Outcome(status, login.isAuthFailure(outermost, answer, status)));
+    }
+
+    @Override
+    public @Nullable String user() {
+        String user = shared.thread.user();
+        if (user != null) {
+            return user;
+        }
+        Principal principal = request.getUserPrincipal();
+        return principal == null ? null : principal.getName();
+    }
+
+    @Override
+    public boolean hasRole(String role) {
+        // Spring Security's wrapper would only ask the same authorities again, and refuses a role with its prefix.
+        return shared.thread.user() != null
+                ? shared.thread.hasRole(role)
+                : user() != null && request.isUserInRole(role);
+    }
+
+    @Override
+    public String address() {
+        return client().key();
+    }
+
+    @Override
+    public @Nullable IPAddress ip() {
+        return client().ip();
+    }
+
+    private Client client() {
+        if (client == null) {
+            client = shared.addresses.of(request);
+        }
+        return client;
+    }
+
+    @Override
+    public @Nullable String read(KeyPart part) {
+        return switch (part.kind()) {
+            case HEADER -> request.getHeader(part.name());
+            case PARAM -> parameter(part.name());
+            case BEAN -> shared.resolveKey(part.name(), request);
+            default ->
+                request.getAttribute(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE) instanceof Map<?, ?> variables
+                        ? (String) variables.get(part.name())
+                        : null;
+        };
+    }
+
+    private @Nullable String parameter(String name) {
+        try {
+            return request.getParameter(name);
+        } catch (RuntimeException malformed) {
+            return null;
+        }
+    }
+
+    @Override
+    public @Nullable String tier(String policy) {
+        return shared.resolveTier(policy, request);
+    }
+
+    @Override
+    public boolean rejectsCredentials(Throwable failure) {
+        return shared.thread.rejectsCredentials(failure);
+    }
+
+    @Override
+    public @Nullable Admission enterHandler(Method method) {
+        if (!method.equals(enteredHandler)
+                && request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE) instanceof HandlerMethod handler
+                && method.equals(handler.getMethod())) {
+            enteredHandler = method;
+            return admission;
+        }
+        return null;
+    }
+
+    @Override
+    public void handlerStarts() {
+        admission.commit();
+        QuotaHeaders.write(admission.claims(), response);
+    }
+
+    @Override
+    public boolean settleLater(List<Claim> claims) {
+        admission.adopt(claims);
+        return true;
+    }
+}

@@ -1,0 +1,167 @@
+package dev.ratelimit.spring.web;
+
+import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+
+import dev.ratelimit.spring.policy.CountOnly;
+import dev.ratelimit.spring.policy.Key;
+import dev.ratelimit.spring.policy.KeyPart;
+import dev.ratelimit.spring.policy.KeyPart.Kind;
+import dev.ratelimit.spring.policy.Policy;
+import dev.ratelimit.spring.policy.PolicySpec;
+import jakarta.servlet.http.HttpServletRequest;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.server.PathContainer;
+import org.springframework.http.server.PathContainer.Element;
+import org.springframework.http.server.PathContainer.PathSegment;
+import org.springframework.web.util.pattern.PathPattern;
+import org.springframework.web.util.pattern.PathPatternParser;
+
+/**
+ * Finds the policies whose paths a request matches. Patterns sit in a tree by their literal start, so a request tries
+ * only those that could match it, however many there are.
+ */
+public final class PathPolicies {
+
+    private final Node root = new Node();
+    private final boolean caseSensitive;
+    private final List<Route> probes;
+    private int size;
+
+    /**
+     * One pattern of one policy.
+     *
+     * @param order its place in the charging order; of one policy's patterns, the most specific comes first
+     * @param early whether the policy goes ahead of authentication
+     * @param namesProbe whether the pattern is aimed at a health probe, which others leave alone
+     */
+    record Entry(int order, Policy policy, Route route, List<Route> exclude, boolean early, boolean namesProbe) {}
+
+    /** A pattern and the path that it matched. */
+    record Match(Entry entry, PathContainer path) implements Key.Site {
+
+        @Override
+        public @Nullable String read(KeyPart part) {
+            if (part.kind() == Kind.ROUTE) {
+                return entry.route.text();
+            }
+            PathPattern.PathMatchInfo match = entry.route.pattern().matchAndExtract(path);
+            return match == null ? null : match.getUriVariables().get(part.name());
+        }
+    }
+
+    private static final class Node {
+        final Map<String, Node> children = new HashMap<>();
+        final List<Entry> entries = new ArrayList<>();
+    }
+
+    /**
+     * Reads and checks the policies' patterns.
+     *
+     * @param probePaths where health probes are mapped
+     */
+    public PathPolicies(List<Policy> policies, PathPatternParser parser, List<String> probePaths) {
+        caseSensitive = parser.isCaseSensitive();
+        probes = probePaths.stream()
+                .map(path -> new Route("GET", parser.parse(path), path))
+                .toList();
+        policies.stream()
+                .sorted(Policy.chargingOrder(
+                        policy -> policy, policy -> policy.spec().key()))
+                .forEach(policy -> add(policy, parser));
+    }
+
+    private void add(Policy policy, PathPatternParser parser) {
+        PolicySpec spec = policy.spec();
+        String property = "ratelimit.policies." + policy.name();
+        List<Route> exclude = routes(property + ".exclude", spec.exclude(), parser);
+        for (Route route : routes(property + ".paths", spec.paths(), parser)) {
+            Node node = root;
+            for (String segment : route.literalStart()) {
+                node = node.children.computeIfAbsent(fold(segment), unused -> new Node());
+            }
+            PathContainer start = PathContainer.parsePath(
+                    "/" + String.join("/", route.literalStart()).replace("%", "%25"));
+            node.entries.add(
+                    new Entry(size++, policy, route, exclude, goesFirst(policy), anyMatch(probes, "GET", start)));
+        }
+    }
+
+    private static List<Route> routes(String property, List<String> texts, PathPatternParser parser) {
+        return reading(
+                property,
+                texts,
+                () -> texts.stream()
+                        .map(text -> Route.parse(text, parser))
+                        .sorted(Comparator.comparing(Route::pattern, PathPattern.SPECIFICITY_COMPARATOR))
+                        .toList());
+    }
+
+    /**
+     * Failed logins never get past authentication, so what is to count them goes first, as do address policies. The
+     * rest wait for the principal, and so hold no shared permit through a password check.
+     */
+    private static boolean goesFirst(Policy policy) {
+        Key key = policy.spec().key();
+        CountOnly countOnly = policy.spec().countOnly();
+        boolean needsPrincipal = key.has(Kind.USER) || key.has(Kind.BEAN) || policy.needsRoles();
+        return (countOnly != null && countOnly.countsFailedLogins())
+                || (!needsPrincipal && (key.has(Kind.IP) || countOnly != null));
+    }
+
+    /** Returns one match for each policy that applies, in charging order. */
+    List<Match> match(HttpServletRequest request) {
+        if (size == 0) {
+            return List.of();
+        }
+        List<Match> matches = new ArrayList<>(2);
+        for (PathContainer path : RequestPaths.of(request)) {
+            collect(request.getMethod(), path, matches);
+        }
+        if (matches.size() > 1) {
+            matches.sort(Comparator.comparingInt(match -> match.entry.order));
+            for (int i = matches.size() - 1; i > 0; i--) {
+                if (matches.get(i).entry.policy == matches.get(i - 1).entry.policy) {
+                    matches.remove(i);
+                }
+            }
+        }
+        return matches;
+    }
+
+    private void collect(String method, PathContainer path, List<Match> matches) {
+        List<Element> elements = path.elements();
+        Node node = root;
+        // Elements alternate between a separator and a segment.
+        for (int next = 1; node != null; next += 2) {
+            for (Entry entry : node.entries) {
+                if (entry.route.matches(method, path)
+                        && !anyMatch(entry.exclude, method, path)
+                        && (entry.namesProbe || !anyMatch(probes, method, path))) {
+                    matches.add(new Match(entry, path));
+                }
+            }
+            node = next < elements.size() && elements.get(next) instanceof PathSegment segment
+                    ? node.children.get(fold(segment.valueToMatch()))
+                    : null;
+        }
+    }
+
+    private static boolean anyMatch(List<Route> routes, String method, PathContainer path) {
+        for (int i = 0; i < routes.size(); i++) {
+            if (routes.get(i).matches(method, path)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private String fold(String segment) {
+        return caseSensitive ? segment : segment.toLowerCase(Locale.ROOT);
+    }
+}

@@ -1,0 +1,118 @@
+package dev.ratelimit.spring.web;
+
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.policy.Admission;
+import dev.ratelimit.spring.policy.Mode;
+import dev.ratelimit.spring.policy.Policy;
+import dev.ratelimit.spring.web.PathPolicies.Match;
+import jakarta.servlet.DispatcherType;
+import jakarta.servlet.Filter;
+import jakarta.servlet.FilterChain;
+import jakarta.servlet.RequestDispatcher;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.ServletRequest;
+import jakarta.servlet.ServletResponse;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.web.cors.CorsUtils;
+
+/**
+ * Applies policies by their paths. Ahead of Spring Security there is no principal, and failed logins never get past it,
+ * so with Security there is one of these on each side. A policy is charged by the first that can.
+ */
+public final class RateLimitFilter implements Filter {
+
+    private final Supplier<PathPolicies> paths;
+    private final Exchanges exchanges;
+    private final Refusals refusals;
+    private final @Nullable SecurityChains aheadOf;
+    private final boolean settles;
+
+    /**
+     * Creates a filter.
+     *
+     * @param aheadOf Spring Security, if this stands ahead of it
+     * @param outermost whether no other of these stands ahead of this one
+     */
+    public RateLimitFilter(
+            Supplier<PathPolicies> paths,
+            Exchanges exchanges,
+            Refusals refusals,
+            @Nullable SecurityChains aheadOf,
+            boolean outermost) {
+        this.paths = paths;
+        this.exchanges = exchanges;
+        this.refusals = refusals;
+        this.aheadOf = aheadOf;
+        this.settles = outermost
+                && exchanges.policies.all().stream()
+                        .anyMatch(policy -> policy.spec().countOnly() != null);
+    }
+
+    @Override
+    public void doFilter(ServletRequest servletRequest, ServletResponse servletResponse, FilterChain chain)
+            throws IOException, ServletException {
+        HttpServletRequest request = (HttpServletRequest) servletRequest;
+        HttpServletResponse response = (HttpServletResponse) servletResponse;
+        if (settles && request.getDispatcherType() == DispatcherType.REQUEST) {
+            new Settlement(exchanges.of(request, response), request, response)
+                    .follow((sameRequest, sameResponse) -> limit(request, response, chain));
+        } else {
+            limit(request, response, chain);
+        }
+    }
+
+    private void limit(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
+        List<Match> matches = isExempt(request) ? List.of() : paths.get().match(request);
+        Exchange exchange = matches.isEmpty() ? Exchanges.existing(request) : exchanges.of(request, response);
+        HttpServletResponse onward = response;
+        if (exchange != null) {
+            RateLimitExceededException refusal = admit(exchange, matches, request, response);
+            if (refusal != null) {
+                exchange.admission.withdraw();
+                refusals.answerInFilter(request, response, refusal);
+                return;
+            }
+            if (!matches.isEmpty()) {
+                QuotaHeaders.write(exchange.admission.claims(), response);
+                onward = ExposedHeaders.follow(request, response);
+            }
+        }
+        try {
+            chain.doFilter(request, onward);
+        } catch (RateLimitExceededException fromLaterFilter) {
+            refusals.answerInFilter(request, response, fromLaterFilter);
+        }
+    }
+
+    private @Nullable RateLimitExceededException admit(
+            Exchange exchange, List<Match> matches, HttpServletRequest request, HttpServletResponse response) {
+        Admission admission = exchange.admission;
+        // Whatever was charged before this point has paid for authentication, or for the handler that forwarded here.
+        admission.commit();
+        boolean lastChance = aheadOf == null || aheadOf.isLogin(request, response);
+        exchange.login.atLoginUrl |= lastChance && aheadOf != null;
+        for (Match match : matches) {
+            Policy policy = match.entry().policy();
+            if ((lastChance || match.entry().early()) && policy.mode() != Mode.OFF && !admission.has(policy)) {
+                admission.add(policy.claim(
+                        exchange, policy.spec().key(), match, policy.spec().cost(), null));
+            }
+        }
+        exchange.login.reachedApplication |= aheadOf == null;
+        return admission.admit();
+    }
+
+    /** A forward is charged like a request, for the policies not yet charged, unless it only renders a page. */
+    private static boolean isExempt(HttpServletRequest request) {
+        return CorsUtils.isPreFlightRequest(request)
+                || (request.getDispatcherType() == DispatcherType.FORWARD
+                        && (request.getAttribute(RequestDispatcher.ERROR_STATUS_CODE) != null
+                                || request.getServletPath().startsWith("/WEB-INF/")));
+    }
+}

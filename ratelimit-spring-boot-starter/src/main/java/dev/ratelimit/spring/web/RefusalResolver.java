@@ -1,0 +1,71 @@
+package dev.ratelimit.spring.web;
+
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.web.Refusals.Summary;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+import org.springframework.context.ApplicationContext;
+import org.springframework.core.Ordered;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.servlet.HandlerExceptionResolver;
+import org.springframework.web.servlet.ModelAndView;
+
+/** Turns a refusal within a handler into the 429, ahead of any advice that would map every exception to a 500. */
+public final class RefusalResolver implements HandlerExceptionResolver, Ordered {
+
+    private static final Log log = LogFactory.getLog(RefusalResolver.class);
+    private static final int DEEPEST_CAUSE = 16;
+
+    private final Refusals refusals;
+    private final SingletonSupplier<NamedExceptionHandlers> named;
+
+    /** Creates the resolver. */
+    public RefusalResolver(Refusals refusals, ApplicationContext context) {
+        this.refusals = refusals;
+        this.named = SingletonSupplier.of(() -> new NamedExceptionHandlers(context));
+    }
+
+    @Override
+    public @Nullable ModelAndView resolveException(
+            HttpServletRequest request, HttpServletResponse response, @Nullable Object handler, Exception failure) {
+        RateLimitExceededException refusal = refusalIn(failure);
+        if (refusal == null || response.isCommitted()) {
+            Exchange exchange = Exchanges.existing(request);
+            if (exchange != null) {
+                exchange.note(failure);
+            }
+            return null;
+        }
+        Summary summary = refusals.writeHead(request, response, refusal);
+        ModelAndView answered = named.obtain().resolveException(request, response, handler, refusal);
+        if (answered != null) {
+            return answered;
+        }
+        try {
+            refusals.writeBody(request, response, refusal, summary);
+        } catch (IOException e) {
+            log.debug("The client left before its refusal was written", e);
+        }
+        return new ModelAndView();
+    }
+
+    private static @Nullable RateLimitExceededException refusalIn(Throwable failure) {
+        Throwable cause = failure;
+        for (int depth = 0; cause != null && depth < DEEPEST_CAUSE; depth++, cause = cause.getCause()) {
+            if (cause instanceof RateLimitExceededException refusal) {
+                return refusal;
+            }
+        }
+        return null;
+    }
+
+    /** Just ahead of Spring MVC's own resolvers. */
+    @Override
+    public int getOrder() {
+        return -1;
+    }
+}
