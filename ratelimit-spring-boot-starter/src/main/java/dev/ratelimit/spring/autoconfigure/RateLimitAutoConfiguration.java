@@ -27,7 +27,13 @@ public final class RateLimitAutoConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @Conditional(IsEnabled.class)
-    @Import({PolicyConfiguration.class, AspectConfiguration.class, WebConfiguration.class, MetricsConfiguration.class})
+    @Import({
+        PolicyConfiguration.class,
+        RedisConfiguration.class,
+        AspectConfiguration.class,
+        WebConfiguration.class,
+        MetricsConfiguration.class
+    })
     static class Enabled {}
 
     /** Reads a real boolean. A comparison with "true" would let "yes", or a typing error, turn every limit off. */
