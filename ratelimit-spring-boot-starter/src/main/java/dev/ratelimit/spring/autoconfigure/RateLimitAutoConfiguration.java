@@ -32,7 +32,8 @@ public final class RateLimitAutoConfiguration {
         RedisConfiguration.class,
         AspectConfiguration.class,
         WebConfiguration.class,
-        MetricsConfiguration.class
+        MetricsConfiguration.class,
+        EndpointConfiguration.class
     })
     static class Enabled {}
 

@@ -9,15 +9,18 @@ import dev.ratelimit.spring.KeyLimitedEvent;
 import dev.ratelimit.spring.KeyedRateLimiter;
 import dev.ratelimit.spring.policy.KeyPart.Kind;
 import dev.ratelimit.spring.store.Budgets;
+import dev.ratelimit.spring.store.Fingerprint;
 import dev.ratelimit.spring.store.Intent;
 import dev.ratelimit.spring.store.Verdict;
 import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A name, its limits and a key: what the filter, the annotation and code all charge. */
@@ -144,6 +147,16 @@ public final class Policy implements KeyedRateLimiter {
         refusedKeys.clear();
     }
 
+    /** Forgets usage, bans, counts and live changes. For tests: meters must never count down in production. */
+    public void startOver() {
+        resetAll();
+        change(spec.mode());
+        for (Tier tier : spec.tiers()) {
+            change(tier, tier.configured());
+            List.of(tier.allowed, tier.rejected, tier.shadowed).forEach(LongAdder::reset);
+        }
+    }
+
     Verdict ask(String key, Limits limits, long cost, long maxWait, Intent intent) {
         if (limits.isUnlimited()) {
             return () -> Decision.UNLIMITED;
@@ -154,7 +167,7 @@ public final class Policy implements KeyedRateLimiter {
     /** Counts a refusal, and returns whether it is one to {@link #announce}. */
     boolean countRefusal(Mode decidedIn, String key, boolean secret, Tier tier, long now, long wait) {
         (decidedIn == Mode.SHADOW ? tier.shadowed : tier.rejected).increment();
-        return refusedKeys.record(key, secret, tier, now, wait) && decidedIn == Mode.ENFORCE;
+        return refusedKeys.record(key, secret, tier, now, wait, decidedIn == Mode.ENFORCE);
     }
 
     void announce(String key, Decision decision) {
@@ -183,11 +196,13 @@ public final class Policy implements KeyedRateLimiter {
     public synchronized void change(Tier tier, Limits limits) {
         tier.change(limits);
         tiers = rank(spec.tiers());
+        refusedKeys.pardonAll();
     }
 
     /** Changes the mode at once. */
     public void change(Mode changed) {
         mode = changed;
+        refusedKeys.pardonAll();
     }
 
     /** Returns whether keys of this kind, passed in by code or an operator, are to be shown as fingerprints. */
@@ -198,6 +213,36 @@ public final class Policy implements KeyedRateLimiter {
     /** Returns a key's tier as far as the key alone tells it. */
     public Tier tierOf(String key) {
         return tiers.of(key, keyedByAddress);
+    }
+
+    /** Returns the keys that were refused lately, most refused first. */
+    public List<RefusedKeys.Entry> refusedLately() {
+        return refusedKeys.recent(clock.epochNanos());
+    }
+
+    /**
+     * Returns what is known of a key or fingerprint that a person typed. Only a refusal tells a key's roles and where it
+     * came from, so any other key gets the tier that it tells by itself, and counts as a secret.
+     */
+    public RefusedKeys.Entry identify(String typed) {
+        String key = Fingerprint.is(typed) ? typed : spec.key().normalize(typed);
+        List<RefusedKeys.Entry> refused = refusedLately();
+        // Keys from code and from expressions are never normalized, so the exact spelling goes first.
+        return Stream.of(typed, key)
+                .map(Fingerprint::of)
+                .flatMap(sought -> refused.stream()
+                        .filter(entry -> Fingerprint.of(entry.key()).equals(sought)))
+                .findFirst()
+                .orElseGet(() -> unrefused(key));
+    }
+
+    private RefusedKeys.Entry unrefused(String keyOrFingerprint) {
+        String key = spec.tiers().stream()
+                .flatMap(tier -> tier.keys.stream())
+                .filter(listed -> Fingerprint.of(listed).equals(keyOrFingerprint))
+                .findAny()
+                .orElseGet(() -> Fingerprint.is(keyOrFingerprint) ? budgets.find(keyOrFingerprint) : keyOrFingerprint);
+        return new RefusedKeys.Entry(key, true, tierOf(key), 0);
     }
 
     /** Returns a tier by name, ignoring letter case and dashes. */
@@ -228,10 +273,5 @@ public final class Policy implements KeyedRateLimiter {
     /** Returns where usage is kept. */
     public Budgets budgets() {
         return budgets;
-    }
-
-    /** Returns the keys that were refused lately. */
-    public RefusedKeys refusedKeys() {
-        return refusedKeys;
     }
 }

@@ -1,0 +1,119 @@
+package dev.ratelimit.spring.actuate;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.Decision.Quota;
+import dev.ratelimit.Limit;
+import dev.ratelimit.Limits;
+import dev.ratelimit.spring.policy.Mode;
+import dev.ratelimit.spring.policy.Policy;
+import dev.ratelimit.spring.policy.RefusedKeys;
+import dev.ratelimit.spring.policy.Tier;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.Function;
+
+/** What the endpoint answers. Maps, lists and plain values read the same in any JSON library and need no reflection. */
+final class Reports {
+
+    private static final int TOP = 20;
+
+    private Reports() {}
+
+    static Map<String, Object> overview(List<Policy> policies) {
+        return Map.of("policies", byName(policies, Policy::name, Reports::summary));
+    }
+
+    static Map<String, Object> detail(Policy policy) {
+        Map<String, Object> report = summary(policy);
+        report.put(
+                "topRejected",
+                policy.refusedLately().stream().limit(TOP).map(Reports::refused).toList());
+        return report;
+    }
+
+    static Map<String, Object> state(Policy policy, RefusedKeys.Entry key, Tier tier) {
+        Decision decision = policy.inspect(key.key(), tier);
+        Map<String, Object> report = refused(key);
+        report.put("tier", tier.name());
+        report.put("mode", text(policy.mode()));
+        report.put("allowed", decision.allowed());
+        if (!decision.quotas().isEmpty()) {
+            report.put("remaining", decision.remaining());
+        }
+        if (decision.retryable()) {
+            report.put("retryAfterSeconds", seconds(decision.retryAfter()));
+        }
+        report.put("quotas", decision.quotas().stream().map(Reports::quota).toList());
+        return report;
+    }
+
+    private static Map<String, Object> summary(Policy policy) {
+        List<Tier> tiers = policy.spec().tiers();
+        Map<String, Object> report = usage(tiers.get(0), tiers);
+        report.put("mode", text(policy.mode()));
+        if (policy.mode() != policy.spec().mode()) {
+            report.put("configuredMode", text(policy.spec().mode()));
+        }
+        report.put("key", policy.spec().key().toString());
+        report.put("paths", policy.spec().paths());
+        report.put("keys", policy.budgets().keys());
+        report.put("evictions", policy.budgets().evictions());
+        report.put("tiers", byName(tiers.subList(1, tiers.size()), Tier::name, tier -> usage(tier, List.of(tier))));
+        return report;
+    }
+
+    private static Map<String, Object> usage(Tier tier, List<Tier> counted) {
+        Map<String, Object> report = new LinkedHashMap<>();
+        Limits limits = tier.limits();
+        report.put("limits", texts(limits));
+        if (!limits.equals(tier.configured())) {
+            report.put("configuredLimits", texts(tier.configured()));
+        }
+        report.put("allowed", counted.stream().mapToLong(Tier::allowed).sum());
+        report.put("rejected", counted.stream().mapToLong(Tier::rejected).sum());
+        report.put("shadowed", counted.stream().mapToLong(Tier::shadowed).sum());
+        return report;
+    }
+
+    private static Map<String, Object> refused(RefusedKeys.Entry entry) {
+        Map<String, Object> report = new LinkedHashMap<>();
+        report.put("key", entry.shown());
+        report.put("tier", entry.tier().name());
+        report.put("rejected", entry.rejected());
+        return report;
+    }
+
+    private static Map<String, Object> quota(Quota quota) {
+        Map<String, Object> report = new LinkedHashMap<>();
+        report.put("limit", quota.limit().toString());
+        report.put("remaining", quota.remaining());
+        if (quota.resetNanos() != Decision.NEVER) {
+            report.put("resetAfterSeconds", seconds(Duration.ofNanos(quota.resetNanos())));
+        }
+        return report;
+    }
+
+    private static <T> Map<String, Object> byName(List<T> items, Function<T, String> name, Function<T, Object> report) {
+        Map<String, Object> reports = new LinkedHashMap<>();
+        items.forEach(item -> reports.put(name.apply(item), report.apply(item)));
+        return reports;
+    }
+
+    private static List<String> texts(Limits limits) {
+        return limits.isUnlimited()
+                ? List.of(limits.toString())
+                : limits.list().stream().map(Limit::toString).toList();
+    }
+
+    static String text(Mode mode) {
+        return mode.name().toLowerCase(Locale.ROOT);
+    }
+
+    /** Rounds up, as {@code Retry-After} does. */
+    private static long seconds(Duration wait) {
+        return wait.plusSeconds(1).minusNanos(1).toSeconds();
+    }
+}
