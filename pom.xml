@@ -147,4 +147,17 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>benchmark</id>
+      <modules>
+        <module>ratelimit-spring-boot-starter/src/jmh/boot3</module>
+        <module>ratelimit-spring-boot-starter/src/jmh</module>
+      </modules>
+      <properties>
+        <skipTests>true</skipTests>
+      </properties>
+    </profile>
+  </profiles>
 </project>

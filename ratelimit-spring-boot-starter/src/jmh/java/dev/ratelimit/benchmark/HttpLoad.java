@@ -1,0 +1,99 @@
+package dev.ratelimit.benchmark;
+
+import dev.ratelimit.spring.RateLimited;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.openjdk.jmh.util.ListStatistics;
+import org.springframework.context.annotation.Import;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RestController;
+
+/** Requests per second through a real Tomcat, under wrk on loopback. The routes take turns, so that drift is shared. */
+final class HttpLoad {
+
+    static final List<String> ROUTES = List.of("open", "filter", "annotation", "filter-429", "annotation-429");
+
+    private static final Pattern RATE = Pattern.compile("Requests/sec:\\s+([\\d.]+)");
+
+    private HttpLoad() {}
+
+    public record Item(long id, String name) {}
+
+    /** Apart from the annotated routes, so that the unlimited one passes no proxy. */
+    @RestController
+    static class Plain {
+
+        @GetMapping({"/open", "/filter", "/filter-429"})
+        Item item() {
+            return new Item(42, "kettle");
+        }
+    }
+
+    @RestController
+    @Import(Plain.class)
+    static class Routes {
+
+        @GetMapping("/annotation")
+        @RateLimited(Plan.AMPLE)
+        Item admitted() {
+            return new Item(42, "kettle");
+        }
+
+        @GetMapping("/annotation-429")
+        @RateLimited("1/day")
+        Item refused() {
+            return new Item(42, "kettle");
+        }
+    }
+
+    static String[] properties(String other) {
+        return Apps.policy(
+                "ample",
+                "paths=/filter;limit=" + Plan.AMPLE,
+                Apps.policy(
+                        "spent", "paths=/filter-429;limit=1/day", "server.tomcat.max-keep-alive-requests=-1", other));
+    }
+
+    public static void main(String[] arguments) {
+        var app = Apps.start(List.of(Routes.class), properties("ratelimit.enabled=true"));
+        System.out.println(app.getEnvironment().getProperty("local.server.port"));
+    }
+
+    static Map<String, ListStatistics> measure(int forks) throws IOException, InterruptedException {
+        Map<String, ListStatistics> rates = new LinkedHashMap<>();
+        for (int fork = 0; fork < forks; fork++) {
+            Process server = Children.start(Children.java(HttpLoad.class));
+            try {
+                String port = server.inputReader(StandardCharsets.UTF_8).readLine();
+                for (int round = -4; round < 5; round++) {
+                    for (String route : ROUTES) {
+                        double rate = wrk(port, route);
+                        if (round >= 0) {
+                            rates.computeIfAbsent(route, unused -> new ListStatistics())
+                                    .addValue(rate);
+                        }
+                    }
+                }
+            } finally {
+                server.destroy();
+                server.waitFor();
+            }
+        }
+        return rates;
+    }
+
+    private static double wrk(String port, String route) throws IOException, InterruptedException {
+        String report =
+                Children.output(List.of("wrk", "-t1", "-c16", "-d1s", "http://127.0.0.1:" + port + "/" + route));
+        Matcher rate = RATE.matcher(report);
+        if (!rate.find() || (report.contains("Non-2xx") && !route.endsWith("429"))) {
+            throw new IOException("Unexpected responses from /" + route + ": " + report);
+        }
+        return Double.parseDouble(rate.group(1));
+    }
+}

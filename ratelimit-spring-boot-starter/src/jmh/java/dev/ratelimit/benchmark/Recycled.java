@@ -1,0 +1,93 @@
+package dev.ratelimit.benchmark;
+
+import jakarta.servlet.FilterChain;
+import jakarta.servlet.ServletRequest;
+import jakarta.servlet.ServletResponse;
+import java.util.Collections;
+import java.util.Enumeration;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.openjdk.jmh.annotations.Scope;
+import org.openjdk.jmh.annotations.State;
+import org.springframework.mock.web.MockHttpServletRequest;
+import org.springframework.mock.web.MockHttpServletResponse;
+
+/**
+ * A request and response that are used again, as a server's are, for 1,000 clients in turn. Headers are kept in an
+ * array, as a server keeps them: the maps of Spring's mocks would cost more than the filter under test.
+ */
+@State(Scope.Thread)
+public class Recycled implements FilterChain {
+
+    private static final String[] ADDRESSES = IntStream.range(0, 1000)
+            .mapToObj(i -> "198.18." + i / 250 + "." + i % 250)
+            .toArray(String[]::new);
+
+    private final String[] headers = new String[32];
+    private int headerCount;
+    private int client;
+    private boolean proxied;
+
+    boolean passed;
+
+    final MockHttpServletRequest request = new MockHttpServletRequest("GET", "/api/service0/items/42") {
+        @Override
+        public String getRemoteAddr() {
+            return proxied ? "10.0.0.1" : ADDRESSES[client];
+        }
+
+        @Override
+        public String getHeader(String name) {
+            return proxied && name.equalsIgnoreCase("X-Forwarded-For") ? ADDRESSES[client] : null;
+        }
+
+        @Override
+        public Enumeration<String> getHeaders(String name) {
+            String value = getHeader(name);
+            return value == null ? Collections.emptyEnumeration() : Collections.enumeration(List.of(value));
+        }
+    };
+
+    final MockHttpServletResponse response = new MockHttpServletResponse() {
+        @Override
+        public void setHeader(String name, String value) {
+            headers[headerCount++] = name;
+            headers[headerCount++] = value;
+        }
+
+        @Override
+        public boolean containsHeader(String name) {
+            for (int i = 0; i < headerCount; i += 2) {
+                if (headers[i].equalsIgnoreCase(name)) {
+                    return true;
+                }
+            }
+            return false;
+        }
+
+        @Override
+        public void setContentType(String type) {
+            setHeader("Content-Type", type);
+        }
+
+        @Override
+        public void setContentLength(int length) {}
+    };
+
+    void recycle(boolean throughProxy) {
+        proxied = throughProxy;
+        client = (client + 1) % ADDRESSES.length;
+        headerCount = 0;
+        request.clearAttributes();
+        if (!passed) {
+            response.setCommitted(false);
+            response.resetBuffer();
+        }
+        passed = false;
+    }
+
+    @Override
+    public void doFilter(ServletRequest onward, ServletResponse answer) {
+        passed = true;
+    }
+}
