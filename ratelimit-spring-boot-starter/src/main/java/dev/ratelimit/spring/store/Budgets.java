@@ -42,6 +42,16 @@ public interface Budgets {
         return 0;
     }
 
+    /** Answers as {@link Intent#LOOK} does, for a request that is refused anyway. The answer may be a second old. */
+    default Verdict glance(String key, Limits limits, long cost, long maxWait) {
+        return decide(key, limits, cost, maxWait, Intent.LOOK);
+    }
+
+    /** Returns whether a store that is costly to ask has just refused the same request. A hint, and cheap. */
+    default boolean expectsRefusal(String key, Limits limits, long cost, long maxWait, Intent intent) {
+        return false;
+    }
+
     /** Forgets a key's usage and lifts its ban. */
     void reset(String key);
 
