@@ -1,29 +1,47 @@
 package dev.ratelimit.spring.actuate;
 
+import dev.ratelimit.spring.actuate.Setting.PolicyMode;
+import dev.ratelimit.spring.actuate.Setting.TierLimit;
 import dev.ratelimit.spring.policy.Policies;
 import dev.ratelimit.spring.policy.Policy;
 import dev.ratelimit.spring.policy.RefusedKeys;
 import dev.ratelimit.spring.policy.Tier;
+import java.security.Principal;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
 import org.springframework.boot.actuate.endpoint.Access;
 import org.springframework.boot.actuate.endpoint.OperationResponseBody;
+import org.springframework.boot.actuate.endpoint.SecurityContext;
+import org.springframework.boot.actuate.endpoint.annotation.DeleteOperation;
 import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
 import org.springframework.boot.actuate.endpoint.annotation.Selector;
+import org.springframework.boot.actuate.endpoint.annotation.WriteOperation;
 import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
 import org.springframework.boot.actuate.endpoint.web.annotation.WebEndpoint;
 import org.springframework.lang.Nullable;
 
-/** Shows who is limited. */
-@WebEndpoint(id = "ratelimits", defaultAccess = Access.READ_ONLY)
+/** Shows who is limited and, where the operator allows writes, unblocks a key or changes a policy live. */
+@WebEndpoint(id = RateLimitsEndpoint.ID, defaultAccess = Access.READ_ONLY)
 @SuppressWarnings("deprecation") // Spring's Nullable is the one mark of an optional parameter that Boot 3 and 4 share.
 public final class RateLimitsEndpoint {
 
+    static final String ID = "ratelimits";
+
+    private static final Log log = LogFactory.getLog(RateLimitsEndpoint.class);
+    private static final Pattern UNSAFE_IN_LOGS = Pattern.compile("[\\p{C}\\p{Zl}\\p{Zp}'\\\\]");
+
     private final Policies policies;
+    private final LiveChanges changes;
 
     /** Creates the endpoint. */
-    public RateLimitsEndpoint(Policies policies) {
+    public RateLimitsEndpoint(Policies policies, LiveChanges changes) {
         this.policies = policies;
+        this.changes = changes;
     }
 
     /** Reports every policy. */
@@ -35,14 +53,70 @@ public final class RateLimitsEndpoint {
     /** Reports one policy with its most refused keys, or one key's state. Spends nothing. */
     @ReadOperation
     public WebEndpointResponse<Map<String, Object>> policy(
-            @Selector String name, @Nullable String key, @Nullable String tier) {
-        return on(name, policy -> {
+            @Selector String policyName, @Nullable String key, @Nullable String tier) {
+        return on(policyName, policy -> {
             if (key == null && tier == null) {
                 return Reports.detail(policy);
             }
             RefusedKeys.Entry known = identify(policy, key);
             return Reports.state(policy, known, tier == null ? known.tier() : tier(policy, tier));
         });
+    }
+
+    /** Forgets a key's usage and lifts its ban. */
+    @DeleteOperation
+    public WebEndpointResponse<Map<String, Object>> reset(
+            @Selector String policyName, @Nullable String key, SecurityContext security) {
+        return on(policyName, policy -> {
+            RefusedKeys.Entry known = identify(policy, key);
+            policy.reset(known.key());
+            log.info("Rate limit policy '" + policy.name() + "': key " + quoted(known.shown()) + " reset by "
+                    + operator(security));
+            return Reports.state(policy, known, known.tier());
+        });
+    }
+
+    /** Changes a tier's limit, the mode or both. Either can be {@code configured}. */
+    @WriteOperation
+    public WebEndpointResponse<Map<String, Object>> change(
+            @Selector String policyName,
+            @Nullable String limit,
+            @Nullable String tier,
+            @Nullable String mode,
+            SecurityContext security) {
+        return on(policyName, policy -> {
+            Map<Setting, String> typed = new LinkedHashMap<>();
+            if (limit != null) {
+                typed.put(new TierLimit(policy, tier(policy, tier == null ? Tier.DEFAULT : tier)), limit);
+            } else if (tier != null) {
+                throw new IllegalArgumentException("A tier needs a limit. The mode is that of the whole policy.");
+            }
+            if (mode != null) {
+                typed.put(new PolicyMode(policy), mode);
+            }
+            if (typed.isEmpty()) {
+                throw new IllegalArgumentException("There is nothing to change. Send a limit, a mode or both.");
+            }
+            typed.replaceAll(Setting::read);
+            changes.make(typed, operator(security));
+            Map<String, Object> report = Reports.detail(policy);
+            report.put("shared", changes.areShared());
+            return report;
+        });
+    }
+
+    private static String operator(SecurityContext security) {
+        Principal user = security.getPrincipal();
+        return user == null ? "an anonymous caller" : quoted(String.valueOf(user.getName()));
+    }
+
+    /** Keeps users' text from ending its quotation, starting a line of its own or steering a terminal. */
+    private static String quoted(String text) {
+        return "'" + UNSAFE_IN_LOGS.matcher(text).replaceAll(RateLimitsEndpoint::escaped) + "'";
+    }
+
+    private static String escaped(MatchResult match) {
+        return "\\\\u%04x".formatted(match.group().codePointAt(0));
     }
 
     private static RefusedKeys.Entry identify(Policy policy, @Nullable String key) {
@@ -73,6 +147,11 @@ public final class RateLimitsEndpoint {
             return respond(WebEndpointResponse.STATUS_OK, operation.apply(policy));
         } catch (IllegalArgumentException e) {
             return refuse(WebEndpointResponse.STATUS_BAD_REQUEST, String.valueOf(e.getMessage()));
+        } catch (RuntimeException e) {
+            log.warn("Rate limit policy '" + policy.name() + "': an endpoint request failed", e);
+            return refuse(
+                    WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE,
+                    "The shared store is out of reach, so nothing was changed. Try again once it answers.");
         }
     }
 

@@ -187,11 +187,6 @@ public final class Policy implements KeyedRateLimiter {
         waitListeners.add(listener);
     }
 
-    /** Reads limits as this policy's configuration would be read. */
-    public Limits parse(String limits) {
-        return Limits.parse(limits, spec.algorithm(), spec.zone());
-    }
-
     /** Changes a tier's limits at once. Permits already used stay used. */
     public synchronized void change(Tier tier, Limits limits) {
         tier.change(limits);

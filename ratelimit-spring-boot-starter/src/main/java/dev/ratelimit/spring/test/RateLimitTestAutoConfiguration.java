@@ -21,6 +21,11 @@ final class RateLimitTestAutoConfiguration {
     }
 
     @Bean
+    static StoresInMemory rateLimitStoresInMemory() {
+        return new StoresInMemory();
+    }
+
+    @Bean
     @Lazy(false)
     FreshStart rateLimitFreshStart(ObjectProvider<Policies> policies, TimeSource time) {
         return new FreshStart(policies.getIfAvailable(), time);

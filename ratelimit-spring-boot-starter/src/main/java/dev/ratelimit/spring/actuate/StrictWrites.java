@@ -1,0 +1,53 @@
+package dev.ratelimit.spring.actuate;
+
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.actuate.endpoint.EndpointId;
+import org.springframework.boot.actuate.endpoint.OperationType;
+import org.springframework.boot.actuate.endpoint.invoke.OperationInvoker;
+import org.springframework.boot.actuate.endpoint.invoke.OperationInvokerAdvisor;
+import org.springframework.boot.actuate.endpoint.invoke.OperationParameter;
+import org.springframework.boot.actuate.endpoint.invoke.OperationParameters;
+import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
+
+/**
+ * Refuses a write to the endpoint that has an unknown or repeated field. The actuator would drop it, and a limit meant
+ * for one key, or for a misspelt {@code tier}, would then change for everybody.
+ */
+public final class StrictWrites implements OperationInvokerAdvisor {
+
+    @Override
+    public OperationInvoker apply(
+            EndpointId endpoint, OperationType type, OperationParameters parameters, OperationInvoker invoker) {
+        if (type == OperationType.READ || !endpoint.equals(EndpointId.of(RateLimitsEndpoint.ID))) {
+            return invoker;
+        }
+        List<String> known = parameters.stream()
+                .filter(parameter -> parameter.getType() == String.class)
+                .map(OperationParameter::getName)
+                .toList();
+        return context -> {
+            String fault = fault(context.getArguments(), known);
+            return fault == null
+                    ? invoker.invoke(context)
+                    : RateLimitsEndpoint.refuse(WebEndpointResponse.STATUS_BAD_REQUEST, fault);
+        };
+    }
+
+    /** The first of the known names is that of the path's variable. */
+    private static @Nullable String fault(Map<String, Object> arguments, List<String> known) {
+        for (Map.Entry<String, Object> argument : arguments.entrySet()) {
+            String name = argument.getKey();
+            if (!known.contains(name) && !name.equals("_csrf")) {
+                // A key that was pasted without "key=" arrives as a name, and must not be repeated.
+                return "There is no " + (name.matches("[A-Za-z]{1,12}") ? "field '" + name + "'" : "such field")
+                        + ". Use " + known.subList(1, known.size()) + ".";
+            }
+            if (argument.getValue() instanceof List) {
+                return "The field '" + name + "' is given more than once.";
+            }
+        }
+        return null;
+    }
+}
