@@ -1,0 +1,64 @@
+spring:
+  application:
+    name: bookshop
+  data:
+    redis:
+      repositories:
+        enabled: false
+
+server:
+  address: 127.0.0.1
+
+management:
+  endpoints:
+    web:
+      exposure:
+        include: health, metrics, prometheus, ratelimits
+  health:
+    redis:
+      # Boot's check would call Redis without the redis profile, and with it would report an outage as DOWN.
+      enabled: false
+
+ratelimit:
+  policies:
+    # Each signed-in user has a budget, and so has each address for the rest.
+    api:
+      paths: /api/**
+      limit: 30/min, 1000/day
+      tiers:
+        premium: { roles: PREMIUM, limit: 300/min }
+
+    # Only wrong passwords count, from the form or from HTTP Basic.
+    login:
+      paths: POST /login, /api/**
+      key: ip
+      limit: 5/5m sliding-window
+      count-only: auth-failure
+      ban-for: 5m
+      headers: none
+
+    # One queue for everybody.
+    warehouse:
+      paths: /warehouse/**
+      key: global
+      limit: 2/s leaky-bucket
+      max-wait: 2s
+
+    # The front page: one limit, counted in five ways.
+    token-bucket:
+      paths: /demo/token-bucket
+      limit: 10/5s token-bucket
+    leaky-bucket:
+      paths: /demo/leaky-bucket
+      limit: 10/5s leaky-bucket
+      # A queued request holds one of the browser's six connections, so the queue has to stay shorter than that.
+      max-wait: 1500ms
+    fixed-window:
+      paths: /demo/fixed-window
+      limit: 10/5s fixed-window
+    sliding-window:
+      paths: /demo/sliding-window
+      limit: 10/5s sliding-window
+    sliding-counter:
+      paths: /demo/sliding-counter
+      limit: 10/5s sliding-counter
