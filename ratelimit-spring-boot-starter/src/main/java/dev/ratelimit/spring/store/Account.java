@@ -10,20 +10,23 @@ import org.jspecify.annotations.Nullable;
  */
 final class Account extends Usage {
 
-    /** The cache's node, its hash table entry and a typical key. */
-    private static final int OVERHEAD_BYTES = 224;
+    /** This object, the cache's node, its hash table entry and an empty key. */
+    private static final int OVERHEAD_BYTES = 208;
+
+    /** The least that a sliding window grows by. Sizes in this unit fit in a {@code char}, which keeps this small. */
+    private static final int SIZE_UNIT = 32;
 
     private static final int LONGEST_LINGER_SECONDS = 64;
     private static final long DROPPED = Long.MIN_VALUE;
 
     private volatile long keptUntil = DROPPED;
     private volatile @Nullable Standing standing;
-    private char weighedKibibytes;
+    private char weighedSize;
     private byte lingerSeconds = 1;
 
     /** Returns whether the cache holds this, at its present size, for as long as it matters. */
     boolean isCovered() {
-        return freshAt() < keptUntil && bytes() >>> 10 == weighedKibibytes;
+        return freshAt() < keptUntil && size() == weighedSize;
     }
 
     /**
@@ -36,7 +39,7 @@ final class Account extends Usage {
             lingerSeconds = (byte) (2 * lingerSeconds);
         }
         keptUntil = Math.max(now, mattersUntil()) + TimeUnit.SECONDS.toNanos(lingerSeconds);
-        weighedKibibytes = (char) (bytes() >>> 10);
+        weighedSize = size();
     }
 
     /** Tells threads that still hold this that the cache no longer does. */
@@ -52,8 +55,12 @@ final class Account extends Usage {
         return Math.max(freshAt(), bannedUntil());
     }
 
-    int weight() {
-        return OVERHEAD_BYTES + bytes();
+    private char size() {
+        return (char) (bytes() / SIZE_UNIT);
+    }
+
+    int weight(String key) {
+        return OVERHEAD_BYTES + Character.BYTES * key.length() + bytes();
     }
 
     boolean isBannedOrHalfSpent(long now) {

@@ -64,7 +64,7 @@ final class Accounts {
                 .executor(Runnable::run)
                 .ticker(() -> ticker)
                 .maximumWeight(capacity)
-                .weigher((String key, Account account) -> terms.maxKeys() > 0 ? 1 : account.weight())
+                .weigher((String key, Account account) -> terms.maxKeys() > 0 ? 1 : account.weight(key))
                 .expireAfter(new UntilRecovered())
                 .evictionListener((@Nullable String key, @Nullable Account account, RemovalCause cause) -> {
                     if (key != null && account != null) {
