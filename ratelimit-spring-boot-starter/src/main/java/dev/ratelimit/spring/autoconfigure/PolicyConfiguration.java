@@ -19,6 +19,7 @@ import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.BeanFactoryUtils;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
@@ -35,6 +36,12 @@ final class PolicyConfiguration {
 
     private static final int DEFAULT_SERVER_THREADS = 200;
     private static final int WAITING_VIRTUAL_THREADS = 1000;
+
+    /** Runs ahead of binding, whose own errors for a misplaced property name no fix. */
+    @Bean
+    static BeanFactoryPostProcessor rateLimitPropertyCheck(Environment environment) {
+        return beans -> UnknownProperties.check(environment);
+    }
 
     @Bean
     MemoryStore rateLimitMemoryStore(ObjectProvider<TimeSource> time) {
@@ -58,7 +65,6 @@ final class PolicyConfiguration {
     @Lazy(false)
     Policies rateLimitPolicies(
             RateLimitProperties properties, Defaults defaults, MemoryStore memory, ApplicationContext context) {
-        UnknownProperties.check(context.getEnvironment());
         Policies policies = new Policies(maxWaiting(properties, context.getEnvironment()), context::publishEvent);
         boolean hasTierResolver = !beanNames(context, TierResolver.class).isEmpty();
         for (var entry : PolicyReader.distinct(properties.policies())) {

@@ -25,11 +25,15 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Turns one policy's properties into a {@link PolicySpec}, or says what is wrong with them. */
 final class PolicyReader {
+
+    /** What is left in a value when YAML's quotes, brackets or comments are typed into properties or a variable. */
+    private static final Pattern STRAY_SYNTAX = Pattern.compile("^[\"'\\[\\p{Pi}]|[\"'\\p{Pf}]$|\\s#|^- ");
 
     private final String name;
     private final String prefix;
@@ -62,18 +66,17 @@ final class PolicyReader {
     }
 
     PolicySpec read(StoreType defaultStore, Function<StoreType, Store> stores, boolean hasTierResolver) {
-        List<String> paths = Syntax.items(properties.paths());
-        List<String> exclude = Syntax.items(properties.exclude());
+        List<String> paths = items("paths", properties.paths());
+        List<String> exclude = items("exclude", properties.exclude());
         require(exclude.isEmpty() || !paths.isEmpty(), "exclude", exclude, "Add the paths to exclude these from.");
         Key key = reading(prefix + "key", properties.key(), () -> key(paths));
-        List<Tier> tiers = tiers(key, hasTierResolver);
+        long cost = count("cost", properties.cost(), 1);
+        List<Tier> tiers = tiers(key, cost, hasTierResolver);
         StoreType storeType = Objects.requireNonNullElse(properties.store(), defaultStore);
         CountOnly countOnly = countOnly(paths);
-        Long maxKeys = properties.maxKeys();
-        require(maxKeys == null || maxKeys > 0, "max-keys", maxKeys, "Use at least 1, or remove it.");
         Terms terms = new Terms(
                 name,
-                Objects.requireNonNullElse(maxKeys, 0L),
+                count("max-keys", properties.maxKeys(), 0),
                 ban(key),
                 countOnly != null,
                 lease(),
@@ -86,7 +89,7 @@ final class PolicyReader {
                 defaults.zone(),
                 key,
                 !properties.key().isEmpty() || !paths.isEmpty(),
-                properties.cost(),
+                cost,
                 duration("max-wait", properties.maxWait()),
                 countOnly,
                 properties.mode(),
@@ -96,7 +99,7 @@ final class PolicyReader {
     }
 
     private Key key(List<String> paths) {
-        List<KeyPart> parts = Syntax.items(properties.key()).stream()
+        List<KeyPart> parts = items("key", properties.key()).stream()
                 .map(part -> KeyPart.parse(part, defaults.keyResolvers()))
                 .toList();
         Key key = parts.isEmpty() ? Key.USER : new Key(parts);
@@ -104,23 +107,27 @@ final class PolicyReader {
         return key;
     }
 
-    private List<Tier> tiers(Key key, boolean hasTierResolver) {
+    private List<Tier> tiers(Key key, long cost, boolean hasTierResolver) {
         List<Tier> tiers = new ArrayList<>(List.of(Tier.byDefault(limits("limit", properties.limit()))));
         for (Map.Entry<String, RateLimitProperties.Tier> entry : distinct(properties.tiers())) {
             tiers.add(tier(entry.getKey(), entry.getValue(), key, hasTierResolver));
         }
         return reading(prefix + "cost", properties.cost(), () -> {
-            tiers.forEach(tier -> tier.requireFit(properties.cost(), tier.configured()));
+            tiers.forEach(tier -> tier.requireFit(cost, tier.configured()));
             return List.copyOf(tiers);
         });
     }
 
     private Tier tier(String tierName, RateLimitProperties.Tier tier, Key key, boolean hasTierResolver) {
         String property = "tiers." + tierName;
-        List<String> roles = Syntax.items(tier.roles());
-        Set<String> keys = tier.keys().stream()
-                .filter(each -> !each.isBlank())
-                .map(each -> key.normalize(each.strip()))
+        List<String> roles = literals(property + ".roles", Syntax.items(tier.roles()));
+        require(
+                roles.stream().noneMatch(role -> role.contains(";")),
+                property + ".roles",
+                roles,
+                "Put commas between roles.");
+        Set<String> keys = literals(property + ".keys", tier.keys()).stream()
+                .map(key::normalize)
                 .collect(Collectors.toSet());
         Addresses addresses =
                 reading(prefix + property + ".addresses", tier.addresses(), () -> Addresses.of(tier.addresses()));
@@ -179,11 +186,7 @@ final class PolicyReader {
     private long lease() {
         String text = Objects.requireNonNullElse(properties.lease(), "").strip();
         // YAML reads an unquoted off as false.
-        if (text.matches("(?i)|off|false")) {
-            return 0;
-        }
-        require(text.matches("\\d{1,12}"), "lease", text, "Use a whole number of permits, or off.");
-        return Long.parseLong(text);
+        return text.matches("(?i)off|false|0") ? 0 : count("lease", text, 0);
     }
 
     private Set<HeaderStyle> headers() {
@@ -195,6 +198,38 @@ final class PolicyReader {
                 styles,
                 "Use none alone, or ietf, legacy or both.");
         return styles.isEmpty() ? PolicySpec.DEFAULT_HEADERS : EnumSet.copyOf(styles);
+    }
+
+    private List<String> items(String property, List<String> values) {
+        return resolved(property, Syntax.items(values));
+    }
+
+    /** Boot leaves a placeholder that has no value as it is, which would make a valid pattern, header name or key. */
+    private List<String> resolved(String property, List<String> values) {
+        require(
+                values.stream().noneMatch(value -> value.contains("${")),
+                property,
+                null,
+                "A ${...} placeholder in it has no value. Set that property, or give a default.");
+        return values;
+    }
+
+    /** Returns values that have no grammar to catch a slip. They may be secrets, so no message shows them. */
+    private List<String> literals(String property, List<String> values) {
+        List<String> literals = values.stream()
+                .map(Syntax::strip)
+                .filter(value -> !value.isEmpty())
+                .toList();
+        require(
+                literals.stream().noneMatch(STRAY_SYNTAX.asPredicate()),
+                property,
+                null,
+                "Quotes, brackets or a comment have become part of a value, which would then match nobody. Write the bare values, with commas between them.");
+        return resolved(property, literals);
+    }
+
+    private long count(String property, @Nullable String text, long otherwise) {
+        return text == null || text.isBlank() ? otherwise : reading(prefix + property, text, () -> Syntax.count(text));
     }
 
     private @Nullable Long duration(String property, @Nullable String text) {

@@ -58,7 +58,7 @@ public record RateLimitProperties(
             @DefaultValue("250ms") String timeout, @Nullable String prefix) {}
 
     /**
-     * One policy.
+     * One policy. Its numbers are text, because Boot would cut 1.5 down to 1 and read 10.000 as 10.
      *
      * @param limit Limits, all of which must allow, such as "10/s, 1000/day fixed-window".
      * @param algorithm Algorithm of the limits that name none.
@@ -84,8 +84,8 @@ public record RateLimitProperties(
             @DefaultValue List<String> paths,
             @DefaultValue List<String> exclude,
             @DefaultValue List<String> key,
-            @DefaultValue("1") long cost,
-            @Nullable Long maxKeys,
+            @DefaultValue("1") String cost,
+            @Nullable String maxKeys,
             @DefaultValue List<HeaderStyle> headers,
             @DefaultValue Map<String, Tier> tiers,
             @DefaultValue List<String> countOnly,

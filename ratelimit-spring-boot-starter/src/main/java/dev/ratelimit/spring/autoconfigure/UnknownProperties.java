@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.springframework.boot.context.properties.bind.DataObjectPropertyName;
 import org.springframework.boot.context.properties.source.ConfigurationProperty;
@@ -19,8 +20,8 @@ import org.springframework.core.env.Environment;
 import org.springframework.core.env.SystemEnvironmentPropertySource;
 
 /**
- * Stops startup at a misspelt property. Boot's own check leaves out system properties and the environment, where a
- * typing error is easiest to make.
+ * Stops startup at a misspelt or misplaced property. Boot's own check leaves out system properties and the environment,
+ * where a typing error is easiest to make.
  */
 final class UnknownProperties {
 
@@ -29,71 +30,115 @@ final class UnknownProperties {
     /** Kubernetes sets RATELIMIT_PORT and the like for any service of that name, so only these variables are ours. */
     private static final ConfigurationPropertyName POLICIES = ALL.append("policies");
 
+    /** A policy's limit under a prefix that is nearly ours. Narrow, since applications have properties of their own. */
+    private static final Pattern ASTRAY =
+            Pattern.compile("(spring\\.ratelimit|rate\\.limit|ratelimits)\\.policies\\.[^.]+\\.limit(\\.0)?");
+
     private UnknownProperties() {}
 
     static void check(Environment environment) {
         for (ConfigurationPropertySource source : ConfigurationPropertySources.get(environment)) {
             if (source instanceof IterableConfigurationPropertySource names) {
-                boolean variables = source.getUnderlyingSource() instanceof SystemEnvironmentPropertySource;
-                names.stream()
-                        .filter((variables ? POLICIES : ALL)::isAncestorOf)
-                        .forEach(name -> {
-                            List<String> path = IntStream.range(1, name.getNumberOfElements())
-                                    .mapToObj(i ->
-                                            name.getElement(i, Form.UNIFORM).toLowerCase(Locale.ROOT))
-                                    .toList();
-                            String where = variables
-                                    ? name.toString().toUpperCase(Locale.ROOT).replace('.', '_')
-                                    : name.toString();
-                            ConfigurationProperty property = source.getConfigurationProperty(name);
-                            boolean empty = property != null
-                                    && property.getValue().toString().isBlank();
-                            new Finding(where, variables, empty).check(RateLimitProperties.class, path);
-                        });
+                names.forEach(name -> check(source, name));
             }
         }
     }
 
+    private static void check(ConfigurationPropertySource source, ConfigurationPropertyName name) {
+        boolean variable = source.getUnderlyingSource() instanceof SystemEnvironmentPropertySource;
+        List<String> path = IntStream.range(0, name.getNumberOfElements())
+                .mapToObj(i -> name.getElement(i, Form.UNIFORM).toLowerCase(Locale.ROOT))
+                .toList();
+        String where = variable ? name.toString().toUpperCase(Locale.ROOT).replace('.', '_') : name.toString();
+        if (ASTRAY.matcher(String.join(".", path)).matches()) {
+            throw new InvalidSettingException(
+                    where,
+                    null,
+                    "Nothing reads this. Start it with "
+                            + (variable ? "RATELIMIT_POLICIES." : "ratelimit.policies, at the top level."));
+        }
+        if ((variable ? POLICIES : ALL).isAncestorOf(name)) {
+            ConfigurationProperty property = source.getConfigurationProperty(name);
+            new Finding(where, variable, property == null ? "" : property.getValue())
+                    .check(RateLimitProperties.class, path.subList(1, path.size()));
+        }
+    }
+
     /** One property. Its value is never shown, as a misspelt {@code keys} would hold secrets. */
-    private record Finding(String where, boolean variable, boolean empty) {
+    private record Finding(String where, boolean variable, Object value) {
 
         void check(Class<?> type, List<String> path) {
-            for (RecordComponent component : type.getRecordComponents()) {
-                // A variable may spell a dash as an underscore, which splits the name.
-                for (int length = 1; length <= (variable ? path.size() : Math.min(1, path.size())); length++) {
-                    if (component.getName().equalsIgnoreCase(String.join("", path.subList(0, length)))
-                            && fits(component, path.subList(length, path.size()))) {
+            if (path.isEmpty()) {
+                throw invalid("This is a group of properties. Put the value under one of " + names(type) + ".");
+            }
+            // A variable may spell a dash as an underscore, which splits the name.
+            for (int length = 1; length <= (variable ? path.size() : 1); length++) {
+                for (RecordComponent component : type.getRecordComponents()) {
+                    if (component.getName().equalsIgnoreCase(String.join("", path.subList(0, length)))) {
+                        check(component, path.subList(length, path.size()));
                         return;
                     }
                 }
             }
-            List<String> known = Arrays.stream(type.getRecordComponents())
-                    .map(component -> DataObjectPropertyName.toDashedForm(component.getName()))
-                    .toList();
-            String hint = variable ? " In a variable, leave the dashes out of a policy's or tier's name." : "";
-            throw new InvalidSettingException(
-                    where, null, "There is no such property. At this level, use one of " + known + "." + hint);
+            throw invalid("There is no such property. At this level, use one of " + names(type) + "." + hint());
         }
 
-        private boolean fits(RecordComponent component, List<String> rest) {
-            if (rest.isEmpty()) {
-                return empty
-                        || !(component.getType() == Map.class
-                                || component.getType().isRecord());
+        private void check(RecordComponent component, List<String> rest) {
+            Class<?> type = component.getType();
+            if (rest.isEmpty() && value.toString().isBlank()) {
+                return;
             }
-            if (component.getType() == Map.class) {
-                Class<?> value =
+            if (type.isRecord()) {
+                check(type, rest);
+            } else if (type == Map.class) {
+                if (rest.isEmpty()) {
+                    throw invalid("This holds entries by name. Put a name under it, and the properties under that.");
+                }
+                Class<?> entry =
                         (Class<?>) ((ParameterizedType) component.getGenericType()).getActualTypeArguments()[1];
-                check(value, rest.subList(1, rest.size()));
-                return true;
+                if (!variable
+                        && rest.size() > 1
+                        && rest.get(0).matches("\\d+")
+                        && rest.get(1).equals("name")) {
+                    throw invalid("This is not a list. Write each entry's name in place of '- name:'.");
+                }
+                check(entry, rest.subList(1, rest.size()));
+            } else {
+                checkValue(component, rest);
             }
-            if (component.getType().isRecord()) {
-                check(component.getType(), rest);
-                return true;
-            }
-            return component.getType() == List.class
+        }
+
+        private void checkValue(RecordComponent component, List<String> rest) {
+            boolean isItem = component.getType() == List.class
                     && rest.size() == 1
                     && rest.get(0).matches("\\d+");
+            if (!rest.isEmpty() && !isItem) {
+                String colon = " In YAML, a space after a colon makes one: write header:X-Api-Key, without the space.";
+                throw invalid("'" + dashed(component) + "' takes a value, and has no properties under it."
+                        + (variable ? hint() : colon));
+            }
+            if (component.getName().equals("keys") && (value instanceof Boolean || value instanceof Double)) {
+                throw invalid(
+                        "YAML has read this key as a boolean or a fraction, and lost its spelling. Put it in quotes.");
+            }
+        }
+
+        private String hint() {
+            return variable ? " In a variable, leave the dashes out of a policy's or tier's name." : "";
+        }
+
+        private InvalidSettingException invalid(String remedy) {
+            return new InvalidSettingException(where, null, remedy);
+        }
+
+        private static List<String> names(Class<?> type) {
+            return Arrays.stream(type.getRecordComponents())
+                    .map(Finding::dashed)
+                    .toList();
+        }
+
+        private static String dashed(RecordComponent component) {
+            return DataObjectPropertyName.toDashedForm(component.getName());
         }
     }
 }

@@ -12,6 +12,8 @@ public final class Syntax {
     private static final Pattern NAME = Pattern.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,199}");
     private static final Pattern ZERO = Pattern.compile("(?i)(pt)?0+ ?(ms|s|m|h)?");
 
+    private static final Pattern SPACE_AROUND = Pattern.compile("^[\\h\\v]+|[\\h\\v]+$");
+
     private Syntax() {}
 
     /** Returns a policy's or tier's name, once it is known to be safe in headers, JSON and Redis keys. */
@@ -36,7 +38,7 @@ public final class Syntax {
             return 0;
         }
         String form = "A duration is a whole number with a unit, up to a year, such as 500ms, 2s, 15min or 1h.";
-        if (!duration.matches("(?i)p?t?\\d.*[a-z]")) {
+        if (!duration.matches("(?i)pt?\\d\\w+|\\d[\\d_]*\\h*[a-z]+")) {
             throw new IllegalArgumentException(form);
         }
         try {
@@ -44,6 +46,20 @@ public final class Syntax {
         } catch (IllegalArgumentException e) {
             throw new IllegalArgumentException(form, e);
         }
+    }
+
+    /** Reads a whole number of 1 or more, whose digits may be grouped by underscores. */
+    public static long count(String text) {
+        String digits = text.strip().replace("_", "");
+        if (!digits.matches("0*[1-9]\\d{0,17}")) {
+            throw new IllegalArgumentException("Use a whole number of at least 1, such as 5 or 10_000.");
+        }
+        return Long.parseLong(digits);
+    }
+
+    /** Returns text without the space around it, including the no-break space that comes with pasted text. */
+    public static String strip(String text) {
+        return SPACE_AROUND.matcher(text).replaceAll("");
     }
 
     /** Returns a list's items, however it was written. Commas inside brackets or quotes separate nothing. */
@@ -60,7 +76,7 @@ public final class Syntax {
                 depth += "({[".indexOf(c) >= 0 ? 1 : ")}]".indexOf(c) >= 0 ? -1 : 0;
             }
             if (c == ',' && ((depth == 0 && !quoted) || i == text.length() - 1)) {
-                items.add(text.substring(start, i).strip());
+                items.add(strip(text.substring(start, i)));
                 start = i + 1;
             }
         }
