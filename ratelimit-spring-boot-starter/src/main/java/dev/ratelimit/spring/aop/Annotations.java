@@ -4,16 +4,24 @@ import dev.ratelimit.spring.RateLimited;
 import java.lang.reflect.AnnotatedElement;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.stream.IntStream;
+import java.util.Objects;
 import java.util.stream.Stream;
+import org.springframework.aop.framework.Advised;
+import org.springframework.aop.support.AopUtils;
+import org.springframework.beans.factory.DisposableBean;
+import org.springframework.beans.factory.InitializingBean;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.context.SmartLifecycle;
+import org.springframework.core.DecoratingProxy;
+import org.springframework.core.Ordered;
 import org.springframework.core.annotation.AnnotationUtils;
-import org.springframework.core.annotation.MergedAnnotation;
-import org.springframework.core.annotation.MergedAnnotationPredicates;
 import org.springframework.core.annotation.MergedAnnotations;
 import org.springframework.core.annotation.MergedAnnotations.SearchStrategy;
 import org.springframework.stereotype.Controller;
+import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
 /** Finds the {@link RateLimited} annotations that apply to a class's methods. */
@@ -22,6 +30,17 @@ final class Annotations {
     /** By name, because an application need not have Spring's web classes. */
     private static final String REQUEST_MAPPING = "org.springframework.web.bind.annotation.RequestMapping";
 
+    /** Spring calls these to run the bean, so a refusal would break startup or shutdown. */
+    private static final List<Class<?>> CONTAINER_CALLBACKS = List.of(
+            Advised.class,
+            DecoratingProxy.class,
+            Ordered.class,
+            SmartLifecycle.class,
+            InitializingBean.class,
+            SmartInitializingSingleton.class,
+            DisposableBean.class,
+            AutoCloseable.class);
+
     private Annotations() {}
 
     /**
@@ -29,9 +48,23 @@ final class Annotations {
      *
      * @param type the bean's class
      * @param element that class, or one of its methods
+     * @param source where it was written: the element, or what that inherits from
      * @param index its place among repeated annotations
      */
-    record Use(Class<?> type, AnnotatedElement element, int index, RateLimited annotation) {}
+    record Use(Class<?> type, AnnotatedElement element, Object source, int index, RateLimited annotation) {
+
+        /** Returns a limited method as the author of this annotation saw it, whose parameter names may differ. */
+        Method asWritten(Method method) {
+            if (source instanceof Method written) {
+                return written;
+            }
+            return source instanceof Class<?> owner && owner.isInterface()
+                    ? Objects.requireNonNullElse(
+                            ClassUtils.getMethodIfAvailable(owner, method.getName(), method.getParameterTypes()),
+                            method)
+                    : method;
+        }
+    }
 
     /** Returns the methods of a class that are limited. */
     static List<Method> limitedMethods(Class<?> type) {
@@ -44,35 +77,57 @@ final class Annotations {
                 ? type.getMethods()
                 : ReflectionUtils.getUniqueDeclaredMethods(type, ReflectionUtils.USER_DECLARED_METHODS);
         List<Use> shared = on(type, type);
+        // A generic method and its override differ in erasure, and are still one method.
         return Arrays.stream(methods)
-                .filter(method -> !on(type, method).isEmpty() || (!shared.isEmpty() && isShared(type, method)))
+                .map(method -> AopUtils.getMostSpecificMethod(method, type))
+                .distinct()
+                .filter(method -> !on(type, method).isEmpty() || (!shared.isEmpty() && isShared(type, method, shared)))
                 .toList();
     }
 
-    /** Returns the annotations of a limited method: its own, or else its class's. */
+    /** Returns the annotations of a limited method: its own, or else its class's. The nearest replace the rest. */
     static List<Use> of(Class<?> type, Method method) {
         List<Use> own = on(type, method);
-        return own.isEmpty() ? on(type, type) : own;
+        List<Use> all = own.isEmpty() ? on(type, type) : own;
+        // Of several annotated interfaces, each speaks for its own methods.
+        Object nearest = all.stream()
+                .map(Use::source)
+                .filter(source ->
+                        !(source instanceof Class<?> owner && owner.isInterface()) || declares(owner, type, method))
+                .findFirst()
+                .orElse(all.get(0).source());
+        return all.stream().filter(use -> use.source().equals(nearest)).toList();
     }
 
-    private static boolean isShared(Class<?> type, Method method) {
+    private static boolean isShared(Class<?> type, Method method, List<Use> shared) {
         if (isController(type)) {
             return isHandler(type, method);
         }
         return Modifier.isPublic(method.getModifiers())
                 && !Modifier.isStatic(method.getModifiers())
-                && !ReflectionUtils.isObjectMethod(method);
+                && !ReflectionUtils.isObjectMethod(method)
+                && shared.stream()
+                        .noneMatch(use -> use.annotation().fallback().strip().equals(method.getName()))
+                && CONTAINER_CALLBACKS.stream()
+                        .noneMatch(owner -> owner.isAssignableFrom(type) && declares(owner, type, method));
     }
 
-    /** Returns the annotations nearest in the hierarchy, so that a subclass's replace those it would inherit. */
+    private static boolean declares(Class<?> owner, Class<?> type, Method method) {
+        return Arrays.stream(owner.getMethods())
+                .anyMatch(declared -> declared.getName().equals(method.getName())
+                        && AopUtils.getMostSpecificMethod(declared, type).equals(method));
+    }
+
+    /** Returns the annotations of an element and of all that it inherits from, nearest first. */
     private static List<Use> on(Class<?> type, AnnotatedElement element) {
-        List<RateLimited> found = merged(element).stream(RateLimited.class)
-                .filter(MergedAnnotationPredicates.firstRunOf(MergedAnnotation::getAggregateIndex))
-                .map(MergedAnnotation::synthesize)
-                .toList();
-        return IntStream.range(0, found.size())
-                .mapToObj(index -> new Use(type, element, index, found.get(index)))
-                .toList();
+        List<Use> uses = new ArrayList<>();
+        merged(element).stream(RateLimited.class).forEachOrdered(found -> {
+            Object source = Objects.requireNonNull(found.getSource());
+            long index =
+                    uses.stream().filter(use -> use.source().equals(source)).count();
+            uses.add(new Use(type, element, source, (int) index, found.synthesize()));
+        });
+        return uses;
     }
 
     static boolean isController(Class<?> type) {

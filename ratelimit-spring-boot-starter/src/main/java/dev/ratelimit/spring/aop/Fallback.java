@@ -4,9 +4,12 @@ import dev.ratelimit.spring.RateLimitExceededException;
 import java.lang.reflect.Method;
 import java.util.Arrays;
 import java.util.Comparator;
+import java.util.List;
+import java.util.stream.IntStream;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.support.AopUtils;
+import org.springframework.core.ResolvableType;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
@@ -14,27 +17,44 @@ import org.springframework.util.ReflectionUtils;
 record Fallback(Method method) {
 
     static Fallback find(Class<?> type, Method limited, String name) {
-        Method found = Arrays.stream(ReflectionUtils.getUniqueDeclaredMethods(type))
-                .filter(candidate -> candidate.getName().equals(name) && standsInFor(candidate, limited))
+        Method found = Arrays.stream(
+                        ReflectionUtils.getUniqueDeclaredMethods(type, ReflectionUtils.USER_DECLARED_METHODS))
+                .filter(candidate -> candidate.getName().equals(name) && standsInFor(type, candidate, limited))
                 .max(Comparator.comparingInt(Method::getParameterCount))
                 .orElseThrow(() -> new IllegalArgumentException("Add another method '" + name + "' to the bean, with "
                         + "the same parameters, optionally followed by a RateLimitExceededException."));
-        if (limited.getReturnType() != void.class
-                && !ClassUtils.isAssignable(limited.getReturnType(), found.getReturnType())) {
+        ResolvableType expected = ResolvableType.forMethodReturnType(limited, type);
+        Class<?> returned = ResolvableType.forMethodReturnType(found, type).toClass();
+        if (limited.getReturnType() != void.class && !ClassUtils.isAssignable(expected.toClass(), returned)) {
             throw new IllegalArgumentException(
-                    "Make '" + name + "' return " + limited.getReturnType().getSimpleName() + ".");
+                    "Make '" + name + "' return " + expected.toClass().getSimpleName() + ".");
+        }
+        for (Class<?> thrown : found.getExceptionTypes()) {
+            boolean unchecked = RuntimeException.class.isAssignableFrom(thrown) || Error.class.isAssignableFrom(thrown);
+            if (!unchecked && !ReflectionUtils.declaresException(limited, thrown)) {
+                throw new IllegalArgumentException("'" + name + "' throws " + thrown.getSimpleName()
+                        + ", which callers do not expect. Catch it, or declare it on both methods.");
+            }
         }
         return new Fallback(found);
     }
 
-    private static boolean standsInFor(Method candidate, Method limited) {
-        Class<?>[] parameters = candidate.getParameterTypes();
+    private static boolean standsInFor(Class<?> type, Method candidate, Method limited) {
+        List<Class<?>> parameters = parameters(type, candidate);
         int count = limited.getParameterCount();
-        boolean takesException =
-                parameters.length == count + 1 && parameters[count].isAssignableFrom(RateLimitExceededException.class);
+        boolean takesException = parameters.size() == count + 1
+                && parameters.get(count).isAssignableFrom(RateLimitExceededException.class);
         return !candidate.equals(limited)
-                && (parameters.length == count || takesException)
-                && Arrays.equals(Arrays.copyOf(parameters, count), limited.getParameterTypes());
+                && (parameters.size() == count || takesException)
+                && parameters.subList(0, count).equals(parameters(type, limited));
+    }
+
+    /** Returns the parameter types, with a generic superclass's variables as the bean's class binds them. */
+    private static List<Class<?>> parameters(Class<?> type, Method method) {
+        return IntStream.range(0, method.getParameterCount())
+                .<Class<?>>mapToObj(
+                        i -> ResolvableType.forMethodParameter(method, i, type).toClass())
+                .toList();
     }
 
     @Nullable

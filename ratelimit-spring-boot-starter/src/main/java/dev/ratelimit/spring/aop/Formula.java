@@ -2,9 +2,13 @@ package dev.ratelimit.spring.aop;
 
 import dev.ratelimit.spring.policy.FirstWarning;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.context.expression.BeanFactoryResolver;
@@ -25,6 +29,7 @@ import org.springframework.expression.spel.standard.SpelExpressionParser;
 import org.springframework.expression.spel.support.StandardEvaluationContext;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ObjectUtils;
+import org.springframework.util.ReflectionUtils;
 
 /** SpEL over a method's arguments, parsed and checked once. Arguments come from clients, so evaluation never throws. */
 final class Formula {
@@ -32,18 +37,20 @@ final class Formula {
     private static final ClassValue<Boolean> HAS_TEXT = new ClassValue<>() {
         @Override
         protected Boolean computeValue(Class<?> type) {
-            return type.isArray() || ClassUtils.getMethod(type, "toString").getDeclaringClass() != Object.class;
+            return ClassUtils.getMethod(type, "toString").getDeclaringClass() != Object.class;
         }
     };
 
     private final SpelExpression expression;
     private final Map<String, Integer> positions = new HashMap<>();
     private final StandardEvaluationContext shared = new StandardEvaluationContext();
+    private final Class<?>[] parameterTypes;
     private final String description;
     private final FirstWarning failed = new FirstWarning();
 
     Formula(String text, Method method, BeanFactory beans) {
-        description = "'" + text + "' in " + RuleReader.where(method.getDeclaringClass(), method);
+        description = "'" + text + "' in " + PolicyNames.where(method.getDeclaringClass(), method);
+        parameterTypes = method.getParameterTypes();
         String[] names = new DefaultParameterNameDiscoverer().getParameterNames(method);
         for (int i = 0; i < method.getParameterCount(); i++) {
             positions.put("p" + i, i);
@@ -62,16 +69,23 @@ final class Formula {
         String known = names == null
                 ? "Compile with -parameters, or use #p0, #p1 and so on."
                 : "Write # and one of " + Arrays.toString(names) + ".";
-        check(expression.getAST(), false, known, beans);
+        check(expression.getAST(), false, false, known, beans);
         shared.setBeanResolver(new BeanFactoryResolver(beans));
     }
 
-    /** Refuses names that could never be found. {@code hasSubject} is whether a bare property has an owner. */
-    private void check(SpelNode node, boolean hasSubject, String known, BeanFactory beans) {
+    /**
+     * Refuses names that could never be found.
+     *
+     * @param chained whether the node follows a dot
+     * @param inElements whether it is within a selection or projection, where a bare name is an element's
+     */
+    private void check(SpelNode node, boolean chained, boolean inElements, String known, BeanFactory beans) {
         String name = node.toStringAST();
         boolean unknown = node instanceof VariableReference
                 ? !positions.containsKey(name.substring(1)) && !name.equals("#this")
-                : !hasSubject && (node instanceof PropertyOrFieldReference || node instanceof MethodReference);
+                : !chained
+                        && !inElements
+                        && (node instanceof PropertyOrFieldReference || node instanceof MethodReference);
         if (unknown) {
             throw new IllegalArgumentException("'" + name + "' is not a parameter of the method. " + known);
         }
@@ -79,46 +93,91 @@ final class Formula {
                 && !beans.containsBean(name.substring(1).replace("'", ""))) {
             throw new IllegalArgumentException("There is no bean " + name + ". Correct its name.");
         }
-        for (int i = 0; i < node.getChildCount(); i++) {
-            boolean chained = node instanceof CompoundExpression && i > 0;
-            boolean overElements = node instanceof Projection || node instanceof Selection;
-            check(node.getChild(i), hasSubject || chained || overElements, known, beans);
+        boolean isChain = node instanceof CompoundExpression;
+        if (isChain && node.getChild(1) instanceof PropertyOrFieldReference property) {
+            requireProperty(finalTypeOf(node.getChild(0)), property.getName());
         }
+        boolean overElements = inElements || node instanceof Projection || node instanceof Selection;
+        for (int i = 0; i < node.getChildCount(); i++) {
+            check(node.getChild(i), isChain && i > 0, overElements, known, beans);
+        }
+    }
+
+    /** Returns a parameter's type, if no subclass could add to it. */
+    private @Nullable Class<?> finalTypeOf(SpelNode node) {
+        Integer position = node instanceof VariableReference
+                ? positions.get(node.toStringAST().substring(1))
+                : null;
+        Class<?> type = position == null ? null : ClassUtils.resolvePrimitiveIfNecessary(parameterTypes[position]);
+        // SpEL looks through an Optional, an array's length is no field, and a Class stands for its static members.
+        boolean opaque = type == null || type.isArray() || type == Optional.class || type == Class.class;
+        return type != null && !opaque && Modifier.isFinal(type.getModifiers()) ? type : null;
+    }
+
+    private static void requireProperty(@Nullable Class<?> type, String name) {
+        if (type != null
+                && ReflectionUtils.findField(type, name) == null
+                && Arrays.stream(type.getMethods())
+                        .noneMatch(method -> method.getName().matches("(?i)(get|is)?" + Pattern.quote(name)))) {
+            throw new IllegalArgumentException(
+                    type.getSimpleName() + " has no property '" + name + "'. Correct its name.");
+        }
+    }
+
+    /** Returns this, unless its value is sure to be useless as a key. */
+    Formula checkedAsKey() {
+        Class<?> type = finalTypeOf(expression.getAST());
+        if (type != null && !HAS_TEXT.get(type)) {
+            throw new IllegalArgumentException(type.getSimpleName()
+                    + " has no toString, so it cannot tell callers apart. Use one of its properties.");
+        }
+        return this;
     }
 
     /** Returns the value as a key part, or null if there is none. */
     @Nullable
     String asKey(@Nullable Object[] arguments) {
-        Object value = evaluate(arguments);
-        if (value == null || value instanceof String) {
-            return (String) value;
-        }
-        if (!HAS_TEXT.get(value.getClass())) {
-            // Its text would differ on every call, and each call would get a budget of its own.
-            failed.log("The key " + description + " has no toString, so the address is used", null);
+        try {
+            Object value = evaluate(arguments);
+            return value == null ? null : text(value);
+        } catch (RuntimeException e) {
+            failed.log("The key " + description + " could not be read, so the address is used", e);
             return null;
         }
-        return ObjectUtils.nullSafeToString(value);
+    }
+
+    private static String text(@Nullable Object value) {
+        if (value instanceof String text) {
+            return text;
+        }
+        if (value instanceof Collection<?> || ObjectUtils.isArray(value)) {
+            Object[] elements =
+                    value instanceof Collection<?> collection ? collection.toArray() : ObjectUtils.toObjectArray(value);
+            return Arrays.stream(elements).map(Formula::text).toList().toString();
+        }
+        if (value != null && !HAS_TEXT.get(value.getClass())) {
+            // Its text would differ on every call, and each call would get a budget of its own.
+            throw new IllegalArgumentException(value.getClass().getName() + " has no toString");
+        }
+        return String.valueOf(value);
     }
 
     /** Returns the value as a cost, rounded up and at least 1, so that no argument makes a call free. */
     long asCost(@Nullable Object[] arguments, long otherwise) {
-        Object value = evaluate(arguments);
-        if (value instanceof Number number) {
-            return Math.max(1, (long) Math.ceil(number.doubleValue()));
+        try {
+            Object value = evaluate(arguments);
+            if (value == null) {
+                return otherwise;
+            }
+            double cost = value instanceof Number number ? number.doubleValue() : Double.parseDouble(value.toString());
+            return Math.max(1, (long) Math.ceil(cost));
+        } catch (RuntimeException e) {
+            failed.log("The cost " + description + " gave no number, so the policy's cost is used", e);
+            return otherwise;
         }
-        if (value != null) {
-            failed.log("The cost " + description + " is not a number, so the policy's cost is used", null);
-        }
-        return otherwise;
     }
 
     private @Nullable Object evaluate(@Nullable Object[] arguments) {
-        try {
-            return ObjectUtils.unwrapOptional(expression.getValue(new Arguments(shared, positions, arguments)));
-        } catch (RuntimeException e) {
-            failed.log("The expression " + description + " failed, so the address or the policy's cost is used", e);
-            return null;
-        }
+        return ObjectUtils.unwrapOptional(expression.getValue(new Arguments(shared, positions, arguments)));
     }
 }

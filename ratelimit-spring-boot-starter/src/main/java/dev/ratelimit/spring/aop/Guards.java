@@ -52,6 +52,7 @@ public final class Guards implements SmartInitializingSingleton {
     @Override
     public void afterSingletonsInstantiated() {
         register(advisor.seen());
+        advisor.fetchGuards();
     }
 
     /** Returns whether any request handler is limited. */
@@ -84,11 +85,7 @@ public final class Guards implements SmartInitializingSingleton {
                         && !advisor.limitedMethods(type).isEmpty())
                 .sorted(Comparator.comparing(Class::getName))
                 .toList();
-        reader.expect(types.stream()
-                .flatMap(type ->
-                        advisor.limitedMethods(type).stream().flatMap(method -> Annotations.of(type, method).stream()))
-                .distinct()
-                .toList());
+        types.forEach(type -> advisor.limitedMethods(type).forEach(method -> reader.expect(type, method)));
         for (Class<?> type : types) {
             Map<Method, Guard> guards = new ConcurrentHashMap<>();
             advisor.limitedMethods(type).forEach(method -> guards.put(method, guard(type, method)));
@@ -97,13 +94,8 @@ public final class Guards implements SmartInitializingSingleton {
     }
 
     private Guard guard(Class<?> type, Method method) {
-        int unproxied = method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL);
-        if (unproxied != 0 && !Proxy.isProxyClass(type)) {
-            throw new InvalidSettingException(
-                    RuleReader.where(type, method),
-                    null,
-                    "A proxy cannot intercept a " + Modifier.toString(unproxied)
-                            + " method, so it would not be limited. Remove the modifier.");
+        if (!Proxy.isProxyClass(type)) {
+            requireInterceptable(type, method);
         }
         List<Use> uses = Annotations.of(type, method);
         List<Rule> rules = uses.stream()
@@ -111,5 +103,24 @@ public final class Guards implements SmartInitializingSingleton {
                 .sorted(Policy.chargingOrder(Rule::policy, Rule::key))
                 .toList();
         return new Guard(policies, callers, rules, method, Annotations.isHandler(type, method));
+    }
+
+    private static void requireInterceptable(Class<?> type, Method method) {
+        int modifiers = method.getModifiers();
+        int unproxied = modifiers & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL);
+        if (unproxied != 0) {
+            throw new InvalidSettingException(
+                    PolicyNames.where(type, method),
+                    null,
+                    "A proxy cannot intercept a " + Modifier.toString(unproxied)
+                            + " method, so it would not be limited. Remove the modifier.");
+        }
+        if ((modifiers & (Modifier.PUBLIC | Modifier.PROTECTED)) == 0
+                && !method.getDeclaringClass().getPackageName().equals(type.getPackageName())) {
+            throw new InvalidSettingException(
+                    PolicyNames.where(type, method),
+                    null,
+                    "A proxy cannot intercept a package-private method of a superclass in another package, so it would not be limited. Make it public or protected.");
+        }
     }
 }

@@ -23,9 +23,12 @@ public final class RateLimitedAdvisor extends StaticMethodMatcherPointcutAdvisor
 
     private final transient Map<Class<?>, List<Method>> limited = new ConcurrentHashMap<>();
 
+    private final transient SingletonSupplier<Guards> guards;
+
     /** Creates the aspect. */
     public RateLimitedAdvisor(Supplier<Guards> guards) {
-        super(new Interceptor(SingletonSupplier.of(guards)));
+        this.guards = SingletonSupplier.of(guards);
+        setAdvice(new Interceptor(this.guards));
         setOrder(ORDER);
         setClassFilter(type -> !limitedMethods(type).isEmpty());
     }
@@ -33,6 +36,11 @@ public final class RateLimitedAdvisor extends StaticMethodMatcherPointcutAdvisor
     @Override
     public boolean matches(Method method, Class<?> targetClass) {
         return limitedMethods(targetClass).contains(specific(method, targetClass));
+    }
+
+    /** Fetches the guards while it can: the first limited call may come during shutdown, when no bean is to be had. */
+    void fetchGuards() {
+        guards.obtain();
     }
 
     List<Method> limitedMethods(Class<?> type) {

@@ -15,7 +15,6 @@ import dev.ratelimit.spring.policy.Policy;
 import dev.ratelimit.spring.policy.PolicySpec.Defaults;
 import dev.ratelimit.spring.policy.Syntax;
 import java.lang.reflect.Method;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -35,8 +34,8 @@ final class RuleReader {
     private final ConfigurableListableBeanFactory beans;
     private final PolicyNames names;
 
-    /** So that the methods under one class's annotation share its policy. */
-    private final Map<Use, Policy> ownPolicies = new HashMap<>();
+    /** So that the methods under one class's annotation share its policy, as do all that inherit a named one. */
+    private final Map<Object, Policy> ownPolicies = new HashMap<>();
 
     RuleReader(Policies policies, Defaults defaults, ConfigurableListableBeanFactory beans) {
         this.policies = policies;
@@ -45,33 +44,24 @@ final class RuleReader {
         this.names = new PolicyNames(policies);
     }
 
-    void expect(List<Use> uses) {
-        names.expect(uses);
-    }
-
-    static String where(Class<?> type, Method method) {
-        return "@RateLimited on " + route(type.getName(), method);
-    }
-
-    private static String route(String type, Method method) {
-        return Arrays.stream(method.getParameterTypes())
-                .map(Class::getSimpleName)
-                .collect(Collectors.joining(",", type + "." + method.getName() + "(", ")"));
+    void expect(Class<?> type, Method method) {
+        Annotations.of(type, method).forEach(use -> names.expect(use, method));
     }
 
     Rule read(Use use, Method method) {
         RateLimited annotation = use.annotation();
-        String where = where(use.type(), method);
+        String where = PolicyNames.where(use.type(), method);
+        Method written = use.asWritten(method);
         Key ownKey = attribute(where, "key", String.join(",", annotation.key()), this::key);
         Policy policy = annotation.policy().isBlank() ? ownPolicy(use, where, ownKey) : namedPolicy(annotation, where);
         Key key = ownKey != null ? ownKey : policy.spec().key();
-        Map<String, Formula> formulas = reading(where + ", key", key, () -> check(key, policy, use.type(), method));
+        Map<String, Formula> formulas = reading(where + ", key", key, () -> check(key, policy, use, method));
         return new Rule(
                 policy,
                 key,
                 formulas,
-                route(use.type().getSimpleName(), method),
-                attribute(where, "cost", annotation.cost(), text -> cost(text, policy, method)),
+                names.route(use.type(), method),
+                attribute(where, "cost", annotation.cost(), text -> cost(text, policy, written)),
                 attribute(where, "maxWait", annotation.maxWait(), Syntax::nanos),
                 attribute(where, "fallback", annotation.fallback(), name -> Fallback.find(use.type(), method, name)));
     }
@@ -111,7 +101,8 @@ final class RuleReader {
     }
 
     private Policy ownPolicy(Use use, String where, @Nullable Key ownKey) {
-        return ownPolicies.computeIfAbsent(use, unused -> {
+        Object owner = use.annotation().name().isBlank() ? use : List.of(use.source(), use.index());
+        return ownPolicies.computeIfAbsent(owner, unused -> {
             Algorithm algorithm = use.annotation().algorithm();
             String text = String.join(",", use.annotation().value());
             Limits limits = attribute(where, "value", text, value -> Limits.parse(value, algorithm, defaults.zone()));
@@ -139,25 +130,23 @@ final class RuleReader {
     }
 
     /** Checks a key against the method that it is read from, and returns its expressions by their text. */
-    private Map<String, Formula> check(Key key, Policy policy, Class<?> type, Method method) {
+    private Map<String, Formula> check(Key key, Policy policy, Use use, Method method) {
         if (policy.spec().terms().banNanos() > 0) {
             key.requirePerClient();
         }
-        Annotations.paths(type, method).forEach(path -> key.requireVariablesIn(resolve(path)));
+        Annotations.paths(use.type(), method).forEach(path -> key.requireVariablesIn(resolve(path)));
         return key.parts().stream()
                 .filter(part -> part.kind() == Kind.EXPRESSION)
-                .collect(Collectors.toMap(KeyPart::name, part -> new Formula(part.name(), method, beans)));
+                .collect(Collectors.toMap(
+                        KeyPart::name, part -> new Formula(part.name(), use.asWritten(method), beans).checkedAsKey()));
     }
 
     private Rule.Cost cost(String text, Policy policy, Method method) {
-        if (!text.matches("[-+]?[\\d_.]+")) {
+        if (!text.matches("[-+]?[\\d_.,]*")) {
             Formula formula = new Formula(text, method, beans);
             return arguments -> formula.asCost(arguments, policy.spec().cost());
         }
-        if (!text.matches("-?\\d[\\d_]{0,17}")) {
-            throw new IllegalArgumentException("A cost is a whole number, or SpEL such as #items.size().");
-        }
-        long cost = Long.parseLong(text.replace("_", ""));
+        long cost = Syntax.count(text);
         policy.spec().tiers().forEach(tier -> tier.requireFit(cost, tier.configured()));
         return arguments -> cost;
     }
