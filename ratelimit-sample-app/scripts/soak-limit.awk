@@ -1,0 +1,39 @@
+# Checks one client's log against its limit, over every span of time that touches no outage.
+# Reads outages.txt ("<from> <to>") and then the log of soak-client.lua. Takes path, algorithm, permits and period.
+
+# The most that the algorithm may admit between two times. A sliding counter is held to the bound of a fixed window.
+function most(from, to) {
+  if (algorithm == "token-bucket") return permits + (to - from) * permits / period
+  if (algorithm == "leaky-bucket") return 1 + (to - from) * permits / period
+  if (algorithm == "sliding-window") return permits * (int((to - from) / period) + 1)
+  return permits * (int(to / period) - int(from / period) + 1)
+}
+
+# Numbers the stretches between outages from 1. Returns 0 for a request that touches an outage.
+function stretch_of(from, to,    i) {
+  for (i = 1; i <= outages && to >= down[i]; i++) if (from <= up[i]) return 0
+  return i
+}
+
+FILENAME == "outages.txt" { down[++outages] = $1; up[outages] = $2; next }
+
+{ if (!requests++) began = $1; ended = $2 }
+$3 == 429 { refused++; next }
+$3 >= 300 { errors++; next }
+
+{
+  sent[++admitted] = $1
+  stretch[admitted] = stretch_of($1, $2)
+  # The server decided somewhere between sending and answering. 10 ms allow for its clock being another than ours.
+  for (first = admitted; stretch[admitted] && stretch[first] == stretch[admitted]; first--) {
+    if (admitted - first + 1 > most(sent[first] - 0.01, $2 + 0.01)) { over++; break }
+  }
+}
+
+END {
+  printf "%s: %d admitted, %d refused, %d over the limit, %d errors", path, admitted, refused, over, errors
+  # A client that got nowhere near its limit would prove nothing.
+  starved = !admitted || admitted < (ended - began) * permits / period / 2
+  if (starved) printf ", and far fewer admitted than the limit allows"
+  exit over || errors || starved
+}
