@@ -9,7 +9,7 @@ import java.lang.invoke.VarHandle;
  */
 final class FixedWindow extends Meter {
 
-    private static final VarHandle MARK = word(MethodHandles.lookup(), "mark");
+    private static final VarHandle MARK = field(MethodHandles.lookup(), "mark", long.class);
     private static final long UNUSED = Long.MIN_VALUE;
 
     private volatile long mark = UNUSED;
@@ -19,7 +19,7 @@ final class FixedWindow extends Meter {
     }
 
     @Override
-    long take(Limit asked, long cost, long now, long earliest, long latest) {
+    long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend) {
         Windows windows = asked.windows;
         long room = asked.permits() - cost;
         long earliestWindow = windows.start(earliest);
@@ -31,7 +31,11 @@ final class FixedWindow extends Meter {
                 window = seen > window + room ? windows.end(seen) : window;
             }
             long at = Math.max(earliest, window);
-            if (at > latest || MARK.compareAndSet(this, seen, Math.max(seen, window) + cost)) {
+            if (!spend || at > latest) {
+                return at;
+            }
+            noteTake(now);
+            if (MARK.compareAndSet(this, seen, Math.max(seen, window) + cost)) {
                 return at;
             }
             backOff();
@@ -60,10 +64,5 @@ final class FixedWindow extends Meter {
     long freshAt() {
         long seen = mark;
         return seen == UNUSED ? UNUSED : limit.windows.end(seen - 1);
-    }
-
-    @Override
-    boolean isAheadOf(long now) {
-        return mark > limit.windows.end(now);
     }
 }

@@ -39,10 +39,10 @@ final class LimitGrammar {
         }
         String tidy = SPACE.matcher(text).replaceAll(" ").strip();
         if (THOUSANDS.matcher(tidy).find()) {
-            throw invalid(text, "a comma separates limits, so it cannot group thousands; write 10000 or 10_000");
+            throw invalid(tidy, "a comma separates limits, so it cannot group thousands; write 10000 or 10_000");
         }
         if (FRACTION.matcher(tidy).find()) {
-            throw invalid(text, "a fraction is not allowed; use whole numbers, such as 1/2s for 0.5/s");
+            throw invalid(tidy, "a fraction is not allowed; use whole numbers, such as 1/2s for 0.5/s");
         }
         List<Limit> limits = new ArrayList<>();
         for (String part : tidy.split(",", -1)) {
@@ -55,7 +55,7 @@ final class LimitGrammar {
             }
         }
         if (limits.isEmpty()) {
-            throw invalid(text, "it is empty; " + FORM);
+            throw invalid(tidy, "it is empty; " + FORM);
         }
         return limits;
     }

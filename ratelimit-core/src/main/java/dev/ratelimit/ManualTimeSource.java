@@ -10,8 +10,11 @@ public final class ManualTimeSource implements TimeSource {
 
     private final AtomicLong epochNanos;
 
-    /** Creates a clock that stands at {@code start}. */
+    /** Creates a clock that stands at {@code start}, which must not be before 1970. */
     public ManualTimeSource(Instant start) {
+        if (start.isBefore(Instant.EPOCH)) {
+            throw new IllegalArgumentException("The clock must not start before 1970, but was set to " + start);
+        }
         epochNanos = new AtomicLong(ChronoUnit.NANOS.between(Instant.EPOCH, start));
     }
 

@@ -15,10 +15,21 @@ abstract class Meter {
     /** From {@link #take}: this meter is being replaced, so find it again. */
     static final long RETRY = Long.MIN_VALUE;
 
+    private static final VarHandle LAST_SLICE = field(MethodHandles.lookup(), "lastSlice", int.class);
+
+    /** Slices of time last a quarter of a millisecond, so a busy meter seldom has to note a new one. */
+    private static final int SLICE_BITS = 18;
+
+    /** Slice numbers wrap around, so only the next 18 minutes of them count as later. */
+    private static final int LATER_SLICES = 1 << 22;
+
     /** The limit that last used this meter. Others of its period and algorithm may be passed in. */
     Limit limit;
 
     volatile @Nullable Meter next;
+
+    /** The latest slice of time in which permits were taken. An int, because that fits in the object's padding. */
+    private volatile int lastSlice;
 
     Meter(Limit limit) {
         this.limit = limit;
@@ -34,10 +45,10 @@ abstract class Meter {
     }
 
     /**
-     * Returns the first moment from {@code earliest} on at which the permits fit, and takes them if that is no later
-     * than {@code latest}. What has lapsed by {@code now} may be forgotten.
+     * Returns the first moment from {@code earliest} on at which the permits fit, and if told to spend, takes them
+     * provided that is no later than {@code latest}. What has lapsed by {@code now} may be forgotten.
      */
-    abstract long take(Limit asked, long cost, long now, long earliest, long latest);
+    abstract long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend);
 
     /**
      * Undoes a take, as far as its permits still count against the client.
@@ -53,8 +64,26 @@ abstract class Meter {
     /** Returns the moment from which this equals a new meter. */
     abstract long freshAt();
 
-    /** Returns whether permits were evidently taken later than {@code now}. */
-    abstract boolean isAheadOf(long now);
+    /** Returns whether permits may have been taken on a clock reading later than {@code now}. */
+    final boolean mayBeAheadOf(long now) {
+        return reaches(lastSlice, now);
+    }
+
+    /** Notes the clock reading of a take. It comes first, so that whoever sees the take sees the note. */
+    final void noteTake(long now) {
+        int seen = lastSlice;
+        while (!reaches(seen, now) && !LAST_SLICE.compareAndSet(this, seen, (int) (now >> SLICE_BITS))) {
+            seen = lastSlice;
+        }
+    }
+
+    final void inheritNoteOf(Meter predecessor) {
+        lastSlice = predecessor.lastSlice;
+    }
+
+    private static boolean reaches(int slice, long now) {
+        return Integer.compareUnsigned(slice - (int) (now >> SLICE_BITS), LATER_SLICES) < 0;
+    }
 
     /** Returns about how much heap this takes. */
     int bytes() {
@@ -74,12 +103,12 @@ abstract class Meter {
         return limit == asked;
     }
 
-    /** Returns atomic access to a {@code long} field of the class that made {@code lookup}. */
-    static VarHandle word(MethodHandles.Lookup lookup, String field) {
+    /** Returns atomic access to a field of the class that made {@code lookup}. */
+    static VarHandle field(MethodHandles.Lookup lookup, String name, Class<?> type) {
         try {
-            return lookup.findVarHandle(lookup.lookupClass(), field, long.class);
+            return lookup.findVarHandle(lookup.lookupClass(), name, type);
         } catch (ReflectiveOperationException e) {
-            throw new LinkageError(field, e);
+            throw new LinkageError(name, e);
         }
     }
 

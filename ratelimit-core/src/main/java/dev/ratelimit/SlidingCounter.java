@@ -12,7 +12,7 @@ final class SlidingCounter extends Meter {
     }
 
     @Override
-    synchronized long take(Limit asked, long cost, long now, long earliest, long latest) {
+    synchronized long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend) {
         long period = asked.periodNanos;
         long window = windowOf(earliest);
         long room = asked.permits() - cost - currentIn(window);
@@ -24,7 +24,8 @@ final class SlidingCounter extends Meter {
         // The previous window's share falls to nothing over this one. It has to fall as far as the room that is left.
         long fitsAt = before <= room ? window : window + period - Fraction.floorOf(room, period, before);
         long at = Math.max(earliest, fitsAt);
-        if (at <= latest) {
+        if (spend && at <= latest) {
+            noteTake(now);
             window = windowOf(at);
             long count = currentIn(window) + cost;
             previous = previousIn(window);
@@ -57,11 +58,6 @@ final class SlidingCounter extends Meter {
     @Override
     synchronized long freshAt() {
         return start + (current > 0 ? 2 : previous > 0 ? 1 : 0) * limit.periodNanos;
-    }
-
-    @Override
-    synchronized boolean isAheadOf(long now) {
-        return start > now;
     }
 
     /** Returns the start of the window around a moment, or of the counted one if that is later. */

@@ -15,27 +15,33 @@ final class SlidingWindow extends Meter {
     /** The running total before the oldest entry. */
     private long lapsed;
 
+    /** When the last forgotten entry lapsed. Its room is not there any earlier, whatever a clock says afterwards. */
+    private long lapsedAt;
+
     SlidingWindow(Limit limit) {
         super(limit);
     }
 
     @Override
-    synchronized long take(Limit asked, long cost, long now, long earliest, long latest) {
+    synchronized long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend) {
         long period = asked.periodNanos;
         while (size > 0 && time(0) + period <= now) {
             lapsed = total(0);
+            lapsedAt = time(0) + period;
             head += 2;
             size--;
         }
         long total = total(size - 1);
         long mustLapse = total + cost - asked.permits();
         long at = mustLapse <= lapsed ? earliest : Math.max(earliest, time(firstAtLeast(1, mustLapse)) + period);
-        if (at <= latest) {
+        if (spend && at <= latest) {
+            noteTake(now);
             if (2 * size == ring.length) {
                 grow();
             }
             // Logging a call late, to keep the order, only makes it count for longer.
-            set(size, size == 0 ? at : Math.max(at, time(size - 1)), total + cost);
+            long notBefore = size == 0 ? lapsedAt : Math.max(lapsedAt, time(size - 1));
+            set(size, Math.max(at, notBefore), total + cost);
             size++;
         }
         return at;
@@ -43,7 +49,7 @@ final class SlidingWindow extends Meter {
 
     @Override
     synchronized boolean giveBack(long cost, long takenAt, long freshAt, long now) {
-        if (takenAt + limit.periodNanos <= now) {
+        if (takenAt + limit.periodNanos <= Math.max(now, lapsedAt)) {
             return true;
         }
         int own = firstAtLeast(0, takenAt);
@@ -68,11 +74,6 @@ final class SlidingWindow extends Meter {
     @Override
     synchronized long freshAt() {
         return size == 0 ? Long.MIN_VALUE : time(size - 1) + limit.periodNanos;
-    }
-
-    @Override
-    synchronized boolean isAheadOf(long now) {
-        return size > 0 && time(size - 1) > now;
     }
 
     @Override

@@ -25,6 +25,11 @@ final class Ticks {
         excess = new Fraction(leftOver, periodNanos - leftOver);
     }
 
+    /** Returns the ticks in which so many permits refill, up to a century's worth. */
+    long of(long permits) {
+        return Math.min(permits, maxPermits) * perPermit;
+    }
+
     /** Returns the last tick that has begun at a moment. */
     long at(long epochNanos) {
         return epochNanos - shortfall.ceilingOf(epochNanos);

@@ -13,7 +13,7 @@ import java.math.BigInteger;
  */
 final class TokenBucket extends Meter {
 
-    private static final VarHandle FULL_AT = word(MethodHandles.lookup(), "fullAt");
+    private static final VarHandle FULL_AT = field(MethodHandles.lookup(), "fullAt", long.class);
 
     /** Once retired, the complement of its last value, which is negative. */
     private volatile long fullAt;
@@ -23,9 +23,14 @@ final class TokenBucket extends Meter {
     }
 
     @Override
-    long take(Limit asked, long cost, long now, long earliest, long latest) {
-        Ticks ticks = limit.ticks;
-        long tolerated = tolerated(asked, cost);
+    long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend) {
+        if (!isUnder(asked)) {
+            long patience = Math.max(0, latest - now);
+            long movesAt = movesAt(asked, cost, patience);
+            return movesAt <= now && now <= latest ? RETRY : Math.max(earliest, movesAt + patience);
+        }
+        Ticks ticks = asked.ticks;
+        long tolerated = tolerated(asked, cost) * ticks.perPermit;
         long earliestTick = ticks.at(earliest);
         while (true) {
             long seen = fullAt;
@@ -34,12 +39,10 @@ final class TokenBucket extends Meter {
             }
             long fitsAt = seen - tolerated;
             long at = fitsAt <= earliestTick ? earliest : ticks.startOf(fitsAt);
-            if (at > latest) {
+            if (!spend || at > latest) {
                 return at;
             }
-            if (!isUnder(asked)) {
-                return RETRY;
-            }
+            noteTake(now);
             if (FULL_AT.compareAndSet(this, seen, Math.max(seen, earliestTick) + cost * ticks.perPermit)) {
                 return at;
             }
@@ -47,17 +50,24 @@ final class TokenBucket extends Meter {
         }
     }
 
-    /** Returns the most debt, in this bucket's ticks, at which {@code asked} still grants the cost. */
-    private long tolerated(Limit asked, long cost) {
-        long permits = asked.algorithm() == Algorithm.LEAKY_BUCKET ? 0 : asked.burst() - cost;
-        return Math.min(permits, limit.ticks.maxPermits) * limit.ticks.perPermit;
+    /** Returns the most debt, in permits, at which a limit grants the cost at once. */
+    private static long tolerated(Limit limit, long cost) {
+        return limit.algorithm() == Algorithm.LEAKY_BUCKET ? 0 : limit.burst() - cost;
+    }
+
+    /** Returns when the debt will have drained so far that {@code asked} grants the cost within {@code patience}. */
+    private long movesAt(Limit asked, long cost, long patience) {
+        long nanosPerPermit = -Math.floorDiv(-asked.periodNanos, asked.permits());
+        long bearable = limit.ticks.of(tolerated(asked, cost) + patience / nanosPerPermit);
+        return limit.ticks.startOf(Math.max(0, settled() - bearable));
     }
 
     @Override
     boolean giveBack(long cost, long takenAt, long freshAt, long now) {
         Ticks ticks = limit.ticks;
-        long ownFullAt = ticks.at(freshAt);
-        long notRefilled = Math.min(Math.min(cost, ticks.maxPermits) * ticks.perPermit, ownFullAt - ticks.at(now));
+        // freshAt can include the takes of other threads, but no take leaves more debt than its limit tolerates.
+        long ownFullAt = Math.min(ticks.at(freshAt), ticks.at(takenAt) + ticks.of(tolerated(limit, cost) + cost));
+        long notRefilled = Math.min(ticks.of(cost), ownFullAt - ticks.at(now));
         while (true) {
             long seen = fullAt;
             if (seen < 0) {
@@ -85,22 +95,18 @@ final class TokenBucket extends Meter {
         return limit.ticks.startOf(settled());
     }
 
-    @Override
-    boolean isAheadOf(long now) {
-        return fullAt > limit.ticks.at(now) + tolerated(limit, 1) + limit.ticks.perPermit;
-    }
-
     /**
      * A faster limit takes over at once. A slower one waits until the debt has drained enough for it to grant the
-     * cost, so that a big allowance, once spent, is not paid off for years at a small one's rate.
+     * cost, so that a big allowance, once spent, is not paid off for years at a small one's rate. The debt is
+     * always converted as it stands now: converting what will be left later would forgive the rest to a client who
+     * moves straight back.
      */
     @Override
     Meter moveTo(Limit asked, long cost, long now, long latest) {
         if (isUnder(asked) || latest < now) {
             return this;
         }
-        long at = asked.permits() >= limit.permits() ? now : take(asked, cost, now, now, Long.MIN_VALUE);
-        if (at > latest) {
+        if (asked.permits() < limit.permits() && movesAt(asked, cost, latest - now) > now) {
             return this;
         }
         long last;
@@ -108,7 +114,8 @@ final class TokenBucket extends Meter {
             last = fullAt;
         } while (!FULL_AT.compareAndSet(this, last, ~last));
         TokenBucket successor = new TokenBucket(asked);
-        successor.fullAt = asked.ticks.at(at) + inTicksOf(asked, Math.max(0, last - limit.ticks.at(at)));
+        successor.fullAt = asked.ticks.at(now) + inTicksOf(asked, Math.max(0, last - limit.ticks.at(now)));
+        successor.inheritNoteOf(this);
         return successor;
     }
 

@@ -28,8 +28,15 @@ public class Usage {
      * @return 0 if they were taken, otherwise the wait for them or {@link Decision#NEVER}
      */
     public final long tryTake(Limits limits, long cost, long now, TimeSource time) {
-        long wait = reserve(limits, cost, now, 0);
-        return wait > 0 && isAheadOf(now) ? reserve(limits, cost, time.epochNanos(), 0) : wait;
+        long at = now;
+        while (true) {
+            long wait = reserve(limits, cost, at, 0);
+            long retryAt = wait == 0 ? at : secondReading(at, wait, time);
+            if (retryAt == at) {
+                return wait;
+            }
+            at = retryAt;
+        }
     }
 
     /**
@@ -38,14 +45,19 @@ public class Usage {
      * @param now a recent reading of {@code time}
      */
     public final Decision take(Limits limits, long cost, long maxWait, long now, TimeSource time) {
-        long patience = Math.min(maxWait, MAX_WAIT);
+        long patience = Math.max(0, Math.min(maxWait, MAX_WAIT));
         long at = now;
-        long wait = reserve(limits, cost, at, patience);
-        if (wait > patience && isAheadOf(at)) {
-            at = time.epochNanos();
-            wait = reserve(limits, cost, at, patience);
+        while (true) {
+            long wait = reserve(limits, cost, at, patience);
+            if (wait <= patience) {
+                return report(limits, true, at + wait, wait);
+            }
+            long retryAt = secondReading(at, wait - patience, time);
+            if (retryAt == at) {
+                return report(limits, false, at, wait);
+            }
+            at = retryAt;
         }
-        return wait <= patience ? report(limits, true, at + wait, wait) : report(limits, false, at, wait);
     }
 
     /** Reports whether the permits are there now, and takes nothing. */
@@ -131,8 +143,7 @@ public class Usage {
     private long take(Limits limits, int index, long cost, long now, long earliest, long latest, boolean spend) {
         long at;
         do {
-            at = meter(limits, index, cost, now, latest)
-                    .take(limits.each[index], cost, now, earliest, spend ? latest : Long.MIN_VALUE);
+            at = meter(limits, index, cost, now, latest).take(limits.each[index], cost, now, earliest, latest, spend);
         } while (at == Meter.RETRY);
         return at;
     }
@@ -145,15 +156,18 @@ public class Usage {
 
     /**
      * A thread can read the clock and then be overtaken by one that read it later. Its refusal may then be owed to the
-     * old reading alone, so it reads the clock once more.
+     * old reading alone, so it reads the clock again.
+     *
+     * @return the new reading if the permits have come due by then, and otherwise {@code now}
      */
-    private boolean isAheadOf(long now) {
+    private long secondReading(long now, long dueIn, TimeSource time) {
         for (Meter meter = meters; meter != null; meter = meter.next) {
-            if (meter.isAheadOf(now)) {
-                return true;
+            if (meter.mayBeAheadOf(now)) {
+                long later = time.epochNanos();
+                return later - now >= dueIn ? later : now;
             }
         }
-        return false;
+        return now;
     }
 
     private Decision report(Limits limits, boolean allowed, long at, long wait) {
@@ -176,7 +190,7 @@ public class Usage {
             Meter meter = meter(limits, index);
             long remaining = Math.max(0, meter.remaining(limit, at));
             // A queued decision describes a moment still to come, so the meter must not take it for the present.
-            long nextAt = remaining > 0 ? at : meter.take(limit, 1, Long.MIN_VALUE, at, Long.MIN_VALUE);
+            long nextAt = remaining > 0 ? at : meter.take(limit, 1, Long.MIN_VALUE, at, Long.MIN_VALUE, false);
             if (nextAt != Meter.RETRY) {
                 return new Quota(limit, remaining, nextAt - at, Math.max(at, meter.freshAt()) - at);
             }
