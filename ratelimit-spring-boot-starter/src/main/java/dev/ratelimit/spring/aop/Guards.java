@@ -12,12 +12,17 @@ import java.lang.reflect.Proxy;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
+import org.springframework.aop.support.AopUtils;
 import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
+import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.util.ClassUtils;
 
@@ -29,6 +34,7 @@ public final class Guards implements SmartInitializingSingleton {
     private final Policies policies;
     private final Supplier<Caller> callers;
     private final RuleReader reader;
+    private final ConfigurableListableBeanFactory beans;
 
     /** Reads the annotations of every class that a bean definition declares. */
     public Guards(
@@ -40,6 +46,7 @@ public final class Guards implements SmartInitializingSingleton {
         this.advisor = advisor;
         this.policies = policies;
         this.callers = callers;
+        this.beans = beans;
         this.reader = new RuleReader(policies, defaults, beans);
         register(Arrays.stream(beans.getBeanDefinitionNames())
                 .filter(name -> !beans.getBeanDefinition(name).isAbstract())
@@ -53,6 +60,31 @@ public final class Guards implements SmartInitializingSingleton {
     public void afterSingletonsInstantiated() {
         register(advisor.seen());
         advisor.fetchGuards();
+        Set<String> checked = new HashSet<>();
+        for (Class<?> kind : List.of(BeanPostProcessor.class, BeanFactoryPostProcessor.class)) {
+            for (String processor : beans.getBeanNamesForType(kind, false, false)) {
+                requireProxied(processor, processor, checked);
+            }
+        }
+    }
+
+    /** Post-processors, and the beans that they need, may be made before proxying has begun. */
+    private void requireProxied(String name, String processor, Set<String> checked) {
+        Object bean = checked.add(name) ? beans.getSingleton(name) : null;
+        if (bean == null) {
+            return;
+        }
+        List<Method> limited = advisor.limitedMethods(bean.getClass());
+        if (!limited.isEmpty() && !AopUtils.isAopProxy(bean)) {
+            throw new InvalidSettingException(
+                    PolicyNames.where(bean.getClass(), limited.get(0)),
+                    null,
+                    "This bean is made for the post-processor '" + processor
+                            + "', too early to get a proxy, so it would not be limited. Have that fetch it later, through an ObjectProvider.");
+        }
+        for (String dependency : beans.getDependenciesForBean(name)) {
+            requireProxied(dependency, processor, checked);
+        }
     }
 
     /** Returns whether any request handler is limited. */

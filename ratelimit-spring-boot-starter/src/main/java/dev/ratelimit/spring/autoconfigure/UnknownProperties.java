@@ -1,14 +1,18 @@
 package dev.ratelimit.spring.autoconfigure;
 
 import dev.ratelimit.spring.policy.InvalidSettingException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.RecordComponent;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.bind.DataObjectPropertyName;
 import org.springframework.boot.context.properties.source.ConfigurationProperty;
 import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
@@ -16,6 +20,9 @@ import org.springframework.boot.context.properties.source.ConfigurationPropertyN
 import org.springframework.boot.context.properties.source.ConfigurationPropertySource;
 import org.springframework.boot.context.properties.source.ConfigurationPropertySources;
 import org.springframework.boot.context.properties.source.IterableConfigurationPropertySource;
+import org.springframework.boot.origin.Origin;
+import org.springframework.boot.origin.PropertySourceOrigin;
+import org.springframework.boot.origin.TextResourceOrigin;
 import org.springframework.core.env.Environment;
 import org.springframework.core.env.SystemEnvironmentPropertySource;
 
@@ -58,14 +65,39 @@ final class UnknownProperties {
                             + (variable ? "RATELIMIT_POLICIES." : "ratelimit.policies, at the top level."));
         }
         if ((variable ? POLICIES : ALL).isAncestorOf(name)) {
-            ConfigurationProperty property = source.getConfigurationProperty(name);
-            new Finding(where, variable, property == null ? "" : property.getValue())
+            new Finding(where, variable, source.getConfigurationProperty(name))
                     .check(RateLimitProperties.class, path.subList(1, path.size()));
         }
     }
 
+    /** Returns false where YAML has turned a bare 010 into 8, or no into false. Only the file still has the spelling. */
+    private static boolean isAsTyped(ConfigurationProperty property) {
+        Origin origin =
+                property.getOrigin() instanceof PropertySourceOrigin source ? source.getOrigin() : property.getOrigin();
+        if (property.getValue() instanceof CharSequence
+                || !(origin instanceof TextResourceOrigin file)
+                || file.getResource() == null
+                || file.getLocation() == null) {
+            return true;
+        }
+        try {
+            String line = file.getResource()
+                    .getContentAsString(StandardCharsets.UTF_8)
+                    .replace("\ufeff", "")
+                    .lines()
+                    .skip(file.getLocation().getLine())
+                    .findFirst()
+                    .orElse("");
+            return line.matches(".{" + file.getLocation().getColumn() + "}"
+                    + Pattern.quote(property.getValue().toString()) + "([\\s,\\]}].*)?");
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
     /** One property. Its value is never shown, as a misspelt {@code keys} would hold secrets. */
-    private record Finding(String where, boolean variable, Object value) {
+    private record Finding(
+            String where, boolean variable, @Nullable ConfigurationProperty property) {
 
         void check(Class<?> type, List<String> path) {
             if (path.isEmpty()) {
@@ -85,7 +117,8 @@ final class UnknownProperties {
 
         private void check(RecordComponent component, List<String> rest) {
             Class<?> type = component.getType();
-            if (rest.isEmpty() && value.toString().isBlank()) {
+            if (rest.isEmpty()
+                    && (property == null || property.getValue().toString().isBlank())) {
                 return;
             }
             if (type.isRecord()) {
@@ -117,9 +150,9 @@ final class UnknownProperties {
                 throw invalid("'" + dashed(component) + "' takes a value, and has no properties under it."
                         + (variable ? hint() : colon));
             }
-            if (component.getName().equals("keys") && (value instanceof Boolean || value instanceof Double)) {
+            if (component.getName().equals("keys") && property != null && !isAsTyped(property)) {
                 throw invalid(
-                        "YAML has read this key as a boolean or a fraction, and lost its spelling. Put it in quotes.");
+                        "YAML has read this key as a boolean or a number, and lost its spelling. Put it in quotes.");
             }
         }
 

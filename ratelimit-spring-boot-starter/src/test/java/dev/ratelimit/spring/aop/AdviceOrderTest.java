@@ -4,17 +4,21 @@ import static dev.ratelimit.spring.support.Contexts.admitted;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.policy.Policies;
 import dev.ratelimit.spring.support.Contexts;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.resilience.annotation.EnableResilientMethods;
 import org.springframework.resilience.annotation.Retryable;
+import org.springframework.scheduling.annotation.Async;
+import org.springframework.scheduling.annotation.EnableAsync;
 import org.springframework.security.access.AccessDeniedException;
 import org.springframework.security.access.prepost.PreAuthorize;
 import org.springframework.security.authentication.TestingAuthenticationToken;
@@ -101,6 +105,25 @@ class AdviceOrderTest {
                             .tierOf("global")
                             .rejected())
                     .isEqualTo(48);
+        });
+    }
+
+    @EnableAsync
+    static class Background {}
+
+    static class Exporter {
+        @Async
+        @RateLimited("0/s")
+        public CompletableFuture<String> export() {
+            return CompletableFuture.completedFuture("done");
+        }
+    }
+
+    @Test
+    void anAsyncCallIsRefusedThroughItsFuture() {
+        Contexts.plain(Background.class, Exporter.class).run(context -> {
+            CompletableFuture<String> result = context.getBean(Exporter.class).export();
+            assertThatThrownBy(result::join).hasCauseInstanceOf(RateLimitExceededException.class);
         });
     }
 

@@ -14,7 +14,10 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.LazyInitializationBeanFactoryPostProcessor;
+import org.springframework.context.annotation.Bean;
+import org.springframework.core.PriorityOrdered;
 
 /** Each nested bean has one fault, and carries the words that the error must have. */
 class InvalidAnnotationsTest {
@@ -208,6 +211,31 @@ class InvalidAnnotationsTest {
                         .contains(
                                 type.getName() + ".run(",
                                 type.getAnnotation(Says.class).value()));
+    }
+
+    static class Vault {
+        @RateLimited("5/s")
+        public void run() {}
+    }
+
+    static class Early {
+        @Bean
+        static Secrets secrets(Vault vault) {
+            return new Secrets(vault);
+        }
+    }
+
+    record Secrets(Vault vault) implements BeanPostProcessor, PriorityOrdered {
+        @Override
+        public int getOrder() {
+            return 0;
+        }
+    }
+
+    @Test
+    void aBeanMadeTooEarlyForAProxyStopsStartup() {
+        Contexts.plain(Vault.class, Early.class)
+                .run(context -> assertThat(startupError(context)).contains("Vault.run()", "ObjectProvider"));
     }
 
     @Test

@@ -45,6 +45,7 @@ class InvalidPropertiesTest {
             limit: 9/s, tiers: {default: {limit: 1/s, roles: A}}  | tiers.default  | Rename
             limit: 9/s, tiers: {a: {limit: 1/s, roles: A;B}}      | tiers.a.roles  | commas
             limit: 9/s, tiers: {a: {limit: 1/s, keys: no}}        | tiers.a.keys   | in quotes
+            limit: 9/s, tiers: {a: {limit: 1/s, keys: [7, 010]}}  | tiers.a.keys[1] | in quotes
             limit: 9/s, tiers: {a: {limit: 1/s, keys: [1.10]}}    | tiers.a.keys   | in quotes
             limit: 9/s, tiers: {a: {limit: 1/s, keys: '${absent}'}} | tiers.a.keys | has no value
             limit: 9/s, tiers: {a: {limit: 1/s, addresses: office}} | tiers.a.addresses | address

@@ -83,7 +83,7 @@ class SpellingsTest {
                 rate-limit.policies:
                   My_Api: {Limit: [2 per Second, "100 / DAY Fixed_Window"], algorithm: Sliding Window,
                     paths: '/a/{id:\\d{1,3}} , POST /b,', key: "IP, Header: X-Key", maxKeys: 10_000,
-                    max_wait: 2 seconds, mode: SHADOW, tiers: {Gold: {limit: 3r/s, keys: "k1\\u00a0, 42"}}}
+                    max_wait: 2 seconds, mode: SHADOW, tiers: {Gold: {limit: 3r/s, keys: ["k1\\u00a0", 42]}}}
                 """;
         var properties = new PropertiesPropertySourceLoader();
         return Map.of(
