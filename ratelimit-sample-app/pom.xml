@@ -39,6 +39,11 @@
       <artifactId>micrometer-registry-prometheus</artifactId>
       <scope>runtime</scope>
     </dependency>
+    <!-- Spring needs this at run time, which the parent's scope leaves out. -->
+    <dependency>
+      <groupId>org.jspecify</groupId>
+      <artifactId>jspecify</artifactId>
+    </dependency>
     <!-- Only the redis profile uses it. -->
     <dependency>
       <groupId>org.springframework.boot</groupId>
