@@ -55,11 +55,16 @@ final class WebConfiguration {
     /** Fetches what is made late, so that a bad pattern or two resolvers stop startup and not a request. */
     @Bean
     SmartInitializingSingleton rateLimitWebCheck(
-            ObjectProvider<TierResolver> tierResolver, ObjectProvider<RejectionHandler> rejectionHandler) {
+            Exchanges exchanges,
+            ObjectProvider<TierResolver> tierResolver,
+            ObjectProvider<RejectionHandler> rejectionHandler) {
         return () -> {
             paths.obtain();
             tierResolver.getIfAvailable();
             rejectionHandler.getIfAvailable();
+            if (security != null && exchanges.dependOnOutcomes()) {
+                security.watchLogins();
+            }
         };
     }
 

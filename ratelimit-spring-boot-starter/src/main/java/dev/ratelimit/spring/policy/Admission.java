@@ -62,7 +62,7 @@ public final class Admission {
             giveBackFrom(first);
         }
         for (int i = first; i < decided; i++) {
-            if (refusing == null || !claims.get(i).decision().allowed()) {
+            if (refusing == null || !claims.get(i).isAllowed()) {
                 claims.get(i).count();
             }
         }
@@ -71,16 +71,39 @@ public final class Admission {
 
     /** Takes in order, and after a refusal only looks. Returns the refusing claim with the longest wait. */
     private @Nullable Claim takeAll(int first, Intent intent) {
+        Claim likely = decided - first > 1 ? likelyRefusal(first, intent) : null;
+        if (likely != null) {
+            likely.decide(intent);
+        }
+        boolean doomed = likely != null && likely.refuses();
         Claim refusing = null;
         for (int i = first; i < decided; i++) {
             Claim claim = claims.get(i);
-            long wait = claim.decide(refusing == null ? intent : Intent.LOOK).waitNanos();
+            if (claim != likely) {
+                claim.decide(doomed || refusing != null ? Intent.LOOK : intent);
+                if (doomed && refusing == null && claim.refuses()) {
+                    // In order, this one would have refused first, and so have started its ban.
+                    claim.decide(intent);
+                }
+            }
             if (claim.refuses()
-                    && (refusing == null || wait > refusing.decision().waitNanos())) {
+                    && (refusing == null
+                            || claim.decision().waitNanos()
+                                    > refusing.decision().waitNanos())) {
                 refusing = claim;
             }
         }
         return refusing;
+    }
+
+    /** Asking this one first spares a remote store the taking and giving back of the others during a flood. */
+    private @Nullable Claim likelyRefusal(int first, Intent intent) {
+        for (int i = first; i < decided; i++) {
+            if (claims.get(i).expectsRefusal(intent)) {
+                return claims.get(i);
+            }
+        }
+        return null;
     }
 
     private void giveBackFrom(int first) {
@@ -104,11 +127,11 @@ public final class Admission {
         }
     }
 
-    /** Takes over claims that were granted elsewhere, to settle them along with its own. */
-    public void adopt(List<Claim> granted) {
-        claims.addAll(granted);
-        decided = claims.size();
-        commit();
+    /** Keeps the permits that count rejected credentials, so that no later refusal can give them back. */
+    public void credentialsRejected() {
+        for (Claim claim : claims) {
+            claim.credentialsRejected();
+        }
     }
 
     /** Keeps or gives back the provisional permits. */

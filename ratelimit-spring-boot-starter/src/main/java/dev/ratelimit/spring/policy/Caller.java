@@ -49,6 +49,9 @@ public interface Caller {
         return false;
     }
 
+    /** Learns of an exception that may say so, and that the application may yet catch. */
+    default void note(Throwable failure) {}
+
     /** Returns the admission of the request, if this call of a method is the start of its handler. */
     default @Nullable Admission enterHandler(Method method) {
         return null;
@@ -57,7 +60,7 @@ public interface Caller {
     /** Learns that the handler has been admitted, or replaced by its fallback, and is about to run. */
     default void handlerStarts() {}
 
-    /** Takes over provisional claims, to settle them by the request's outcome. Returns false if there is no request. */
+    /** Takes over provisional claims, to settle them by the request's outcome. Returns false if none is to come. */
     default boolean settleLater(List<Claim> claims) {
         return false;
     }

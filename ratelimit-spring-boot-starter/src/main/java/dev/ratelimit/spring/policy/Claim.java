@@ -1,14 +1,12 @@
 package dev.ratelimit.spring.policy;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.Decision.Quota;
 import dev.ratelimit.Limits;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.store.Budgets;
 import dev.ratelimit.spring.store.Intent;
 import dev.ratelimit.spring.store.Verdict;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** What one request asks of one policy, and what became of it. Used by one thread at a time. */
@@ -27,6 +25,8 @@ public final class Claim {
     private Decision decision = Decision.UNLIMITED;
     private boolean storeUnavailable;
     private long readyAt;
+    private boolean charged;
+    private boolean quotasOutdated;
 
     /** The permits that this has taken and can still give back. */
     private @Nullable Verdict held;
@@ -44,24 +44,37 @@ public final class Claim {
 
     /** Leaves out what an earlier claim of the request has paid into this budget. Returns whether anything is left. */
     boolean deduct(Claim earlier) {
-        if (earlier.policy == policy && earlier.key.equals(key)) {
-            cost -= earlier.cost;
-            paidEarlier += earlier.cost;
+        if (earlier.policy != policy || !earlier.key.equals(key) || earlier.refuses()) {
+            return true;
         }
+        cost -= earlier.cost;
+        paidEarlier += earlier.cost;
         return cost > 0;
     }
 
     Decision decide(Intent intent) {
         // A shadow policy takes its place in the queue as it would for real, and only skips the waiting.
         Intent asked = mode == Mode.SHADOW && intent == Intent.TAKE ? Intent.QUEUE : intent;
-        Verdict verdict = policy.ask(key, limits, cost, maxWait, asked);
+        // A cost that can never fit as a whole must not look as if it could in two parts.
+        long permits = limits.canFit(cost + paidEarlier) ? cost : cost + paidEarlier;
+        boolean refusedAnyway = intent == Intent.LOOK && permits > 0 && !limits.isUnlimited();
+        Verdict verdict = refusedAnyway
+                ? policy.budgets().glance(key, limits, permits, maxWait)
+                : policy.ask(key, limits, permits, maxWait, asked);
         decision = verdict.decision();
         storeUnavailable = verdict.storeUnavailable();
         if (decision.allowed() && intent != Intent.LOOK) {
             held = verdict;
+            charged = true;
             readyAt = decision.waitNanos() > 0 ? clock().epochNanos() + decision.waitNanos() : 0;
         }
         return decision;
+    }
+
+    boolean expectsRefusal(Intent intent) {
+        return mode == Mode.ENFORCE
+                && !limits.isUnlimited()
+                && policy.budgets().expectsRefusal(key, limits, cost, maxWait, intent);
     }
 
     boolean mayWait() {
@@ -79,6 +92,7 @@ public final class Claim {
         } catch (InterruptedException e) {
             giveBack();
             decision = decision.refusedFor(Budgets.SOON);
+            quotasOutdated = false;
             Thread.currentThread().interrupt();
         }
     }
@@ -99,14 +113,8 @@ public final class Claim {
         if (held != null) {
             held.giveBack();
             held = null;
-            List<Quota> restored = decision.quotas().stream()
-                    .map(quota -> new Quota(
-                            quota.limit(),
-                            Math.min(quota.limit().burst(), quota.remaining() + cost),
-                            0,
-                            quota.resetNanos()))
-                    .toList();
-            decision = new Decision(true, decision.epochNanos(), 0, restored);
+            charged = false;
+            quotasOutdated = true;
         }
     }
 
@@ -122,7 +130,15 @@ public final class Claim {
         return policy.spec().countOnly() != null;
     }
 
-    void settle(Outcome outcome) {
+    void credentialsRejected() {
+        CountOnly countOnly = policy.spec().countOnly();
+        if (countOnly != null && countOnly.countsAuthFailure()) {
+            keep();
+        }
+    }
+
+    /** Keeps or gives back the permits, as the policy counts the outcome or not. */
+    public void settle(Outcome outcome) {
         CountOnly countOnly = policy.spec().countOnly();
         if (countOnly != null && !countOnly.counts(outcome)) {
             giveBack();
@@ -135,15 +151,15 @@ public final class Claim {
         if (mode != Mode.ENFORCE) {
             return 0;
         }
-        if (!decision.allowed()) {
-            return decision.waitNanos();
-        }
-        if (held == null || decision.remaining() >= cost + paidEarlier) {
-            return 0;
+        long known = decision.allowed() ? 0 : decision.waitNanos();
+        boolean mayBeLonger =
+                decision.allowed() ? charged && decision.remaining() < cost + paidEarlier : paidEarlier > 0;
+        if (!mayBeLonger) {
+            return known;
         }
         Decision repeat = policy.ask(key, limits, cost + paidEarlier, maxWait, Intent.LOOK)
                 .decision();
-        return repeat.allowed() ? 0 : repeat.waitNanos();
+        return Math.max(known, repeat.allowed() ? 0 : repeat.waitNanos());
     }
 
     RateLimitExceededException toException() {
@@ -169,8 +185,17 @@ public final class Claim {
         return policy;
     }
 
-    /** Returns the latest decision. */
+    boolean isAllowed() {
+        return decision.allowed();
+    }
+
+    /** Returns the latest decision. Once its permits are given back, the store is asked for the quotas anew. */
     public Decision decision() {
+        if (quotasOutdated) {
+            quotasOutdated = false;
+            Decision now = policy.ask(key, limits, 0, 0, Intent.LOOK).decision();
+            decision = new Decision(true, now.epochNanos(), 0, now.quotas());
+        }
         return decision;
     }
 }

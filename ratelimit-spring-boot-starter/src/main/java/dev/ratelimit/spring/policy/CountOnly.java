@@ -6,11 +6,10 @@ import java.util.List;
 /** The outcomes that a policy counts. Permits are taken first, and given back after any other. */
 public final class CountOnly {
 
-    private static final int UNAUTHORIZED = 401;
-
     private final List<String> items;
     private final BitSet statuses = new BitSet();
     private boolean authFailure;
+    private boolean namesUnauthorized;
 
     /** Reads statuses such as {@code 401} and {@code 4xx}, and {@code auth-failure}. */
     public CountOnly(List<String> items) {
@@ -20,6 +19,7 @@ public final class CountOnly {
             if (word.equals("authfailure")) {
                 authFailure = true;
             } else if (word.matches("[1-5](\\d\\d|xx)")) {
+                namesUnauthorized |= word.equals("401");
                 statuses.set(Integer.parseInt(word.replace('x', '0')), Integer.parseInt(word.replace('x', '9')) + 1);
             } else {
                 throw new IllegalArgumentException(
@@ -32,9 +32,13 @@ public final class CountOnly {
         return (authFailure && outcome.authFailure()) || (outcome.status() > 0 && statuses.get(outcome.status()));
     }
 
+    boolean countsAuthFailure() {
+        return authFailure;
+    }
+
     /** Returns whether this is there to count requests that never get past authentication. */
     public boolean countsFailedLogins() {
-        return authFailure || (statuses.get(UNAUTHORIZED) && statuses.cardinality() < 100);
+        return authFailure || namesUnauthorized;
     }
 
     @Override

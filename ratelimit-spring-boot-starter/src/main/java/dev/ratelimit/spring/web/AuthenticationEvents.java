@@ -1,25 +1,16 @@
 package dev.ratelimit.spring.web;
 
 import org.springframework.context.ApplicationListener;
-import org.springframework.security.authentication.event.AbstractAuthenticationEvent;
 import org.springframework.security.authentication.event.AbstractAuthenticationFailureEvent;
-import org.springframework.security.authentication.event.AuthenticationSuccessEvent;
-import org.springframework.security.authentication.event.InteractiveAuthenticationSuccessEvent;
 
-/** Passes Spring Security's word on a login to the request that made it. */
-public final class AuthenticationEvents implements ApplicationListener<AbstractAuthenticationEvent> {
+/** Passes Spring Security's word on rejected credentials to the request that brought them. */
+public final class AuthenticationEvents implements ApplicationListener<AbstractAuthenticationFailureEvent> {
 
     @Override
-    public void onApplicationEvent(AbstractAuthenticationEvent event) {
+    public void onApplicationEvent(AbstractAuthenticationFailureEvent event) {
         Exchange exchange = Settlement.pending();
-        if (exchange == null) {
-            return;
-        }
-        if (event instanceof AbstractAuthenticationFailureEvent failure) {
-            exchange.note(failure.getException());
-        } else if (event instanceof AuthenticationSuccessEvent
-                || event instanceof InteractiveAuthenticationSuccessEvent) {
-            exchange.login.accepted = true;
+        if (exchange != null) {
+            exchange.note(event.getException());
         }
     }
 

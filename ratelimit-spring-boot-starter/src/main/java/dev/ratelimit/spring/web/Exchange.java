@@ -4,7 +4,6 @@ import dev.ratelimit.spring.policy.Admission;
 import dev.ratelimit.spring.policy.Caller;
 import dev.ratelimit.spring.policy.Claim;
 import dev.ratelimit.spring.policy.KeyPart;
-import dev.ratelimit.spring.policy.Outcome;
 import dev.ratelimit.spring.web.ClientAddresses.Client;
 import inet.ipaddr.IPAddress;
 import jakarta.servlet.http.HttpServletRequest;
@@ -22,6 +21,9 @@ final class Exchange implements Caller {
 
     final Admission admission;
     final LoginEvidence login = new LoginEvidence();
+
+    /** Null if no policy depends on the outcome. */
+    volatile @Nullable Settlement settlement;
 
     private final Exchanges shared;
     private HttpServletRequest request;
@@ -41,16 +43,15 @@ final class Exchange implements Caller {
         response = wrappedResponse;
     }
 
-    /** Learns of an exception on the way, which may say that credentials were rejected. */
-    void note(Throwable failure) {
+    @Override
+    public void note(Throwable failure) {
         if (rejectsCredentials(failure)) {
             login.rejected = true;
+            // Any other thread may run beside the request's own, which alone may touch the admission.
+            if (Settlement.pending() == this) {
+                admission.credentialsRejected();
+            }
         }
-    }
-
-    /** Keeps or gives back the permits that depend on the outcome. */
-    void settle(HttpServletRequest outermost, HttpServletResponse answer, int status) {
-        admission.settle(new Outcome(status, login.isAuthFailure(outermost, answer, status)));
     }
 
     @Override
@@ -65,10 +66,8 @@ final class Exchange implements Caller {
 
     @Override
     public boolean hasRole(String role) {
-        // Spring Security's wrapper would only ask the same authorities again, and refuses a role with its prefix.
-        return shared.thread.user() != null
-                ? shared.thread.hasRole(role)
-                : user() != null && request.isUserInRole(role);
+        // Where Spring Security has the user, its wrapper would only ask the same authorities again.
+        return shared.thread.hasRole(role) || (shared.thread.user() == null && request.isUserInRole(role));
     }
 
     @Override
@@ -138,7 +137,7 @@ final class Exchange implements Caller {
 
     @Override
     public boolean settleLater(List<Claim> claims) {
-        admission.adopt(claims);
-        return true;
+        Settlement pending = settlement;
+        return pending != null && pending.adopt(claims);
     }
 }

@@ -56,6 +56,11 @@ public final class Exchanges {
         return thread;
     }
 
+    /** Returns whether any policy counts only some outcomes. Those that annotations add later never do. */
+    public boolean dependOnOutcomes() {
+        return policies.all().stream().anyMatch(policy -> policy.spec().countOnly() != null);
+    }
+
     /** Returns a request's exchange, seeing the request through the wrappers that it has by now. */
     Exchange of(HttpServletRequest request, HttpServletResponse response) {
         Exchange exchange = existing(request);

@@ -2,6 +2,8 @@ package dev.ratelimit.spring.web;
 
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
+import java.util.Collections;
+import java.util.regex.Pattern;
 import org.springframework.http.HttpHeaders;
 
 /**
@@ -10,11 +12,14 @@ import org.springframework.http.HttpHeaders;
  */
 final class LoginEvidence {
 
+    /** Part of the name of a header or parameter that carries credentials. */
+    private static final Pattern CREDENTIALS = Pattern.compile("(?i)auth|key|secret|pass|(?<![cx]srf.)token");
+
     /** An event or an exception said that credentials were rejected. */
     volatile boolean rejected;
 
-    /** An event said that credentials were accepted. */
-    boolean accepted;
+    /** A login filter came to an end that it reported. Unless {@link #rejected}, that was no fault of the client. */
+    boolean reported;
 
     /** Spring Security checks credentials at this URL. */
     boolean atLoginUrl;
@@ -26,15 +31,22 @@ final class LoginEvidence {
         if (rejected) {
             return true;
         }
-        if (status == HttpServletResponse.SC_UNAUTHORIZED) {
-            // A 401 counts, unless it is the plain challenge to a request that brought nothing.
-            boolean mayHaveLoginBody = reachedApplication && request.getContentType() != null;
-            return request.getHeader(HttpHeaders.AUTHORIZATION) != null
-                    || mayHaveLoginBody
-                    || atLoginUrl
-                    || !response.containsHeader(HttpHeaders.WWW_AUTHENTICATE);
+        if (atLoginUrl) {
+            // A 403 there is a missing CSRF token, which stops the request before any password is checked.
+            return !reported && status != HttpServletResponse.SC_FORBIDDEN && status < 500;
         }
-        // A 403 there is a missing CSRF token, which stops the request before any password is checked.
-        return atLoginUrl && !accepted && status != HttpServletResponse.SC_FORBIDDEN && status < 500;
+        return status == HttpServletResponse.SC_UNAUTHORIZED && mayHaveCredentials(request, response);
+    }
+
+    /** Tells a 401 that rejects something from one that asks an anonymous caller to sign in. */
+    private boolean mayHaveCredentials(HttpServletRequest request, HttpServletResponse response) {
+        boolean challenges = response.containsHeader(HttpHeaders.WWW_AUTHENTICATE);
+        boolean hasBody = request.getContentType() != null;
+        if (reachedApplication ? hasBody || !challenges : hasBody && !challenges) {
+            return true;
+        }
+        String query = request.getQueryString();
+        return (query != null && CREDENTIALS.matcher(query).find())
+                || Collections.list(request.getHeaderNames()).stream().anyMatch(CREDENTIALS.asPredicate());
     }
 }

@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
 import org.springframework.web.cors.CorsUtils;
 
 /**
@@ -48,9 +49,7 @@ public final class RateLimitFilter implements Filter {
         this.exchanges = exchanges;
         this.refusals = refusals;
         this.aheadOf = aheadOf;
-        this.settles = outermost
-                && exchanges.policies.all().stream()
-                        .anyMatch(policy -> policy.spec().countOnly() != null);
+        this.settles = outermost && exchanges.dependOnOutcomes();
     }
 
     @Override
@@ -95,8 +94,9 @@ public final class RateLimitFilter implements Filter {
         Admission admission = exchange.admission;
         // Whatever was charged before this point has paid for authentication, or for the handler that forwarded here.
         admission.commit();
-        boolean lastChance = aheadOf == null || aheadOf.isLogin(request, response);
-        exchange.login.atLoginUrl |= lastChance && aheadOf != null;
+        boolean atLoginUrl = aheadOf != null && aheadOf.isLogin(request, response);
+        boolean lastChance = aheadOf == null || atLoginUrl || (!matches.isEmpty() && aheadOf.isEndpoint(request));
+        exchange.login.atLoginUrl |= atLoginUrl;
         for (Match match : matches) {
             Policy policy = match.entry().policy();
             if ((lastChance || match.entry().early()) && policy.mode() != Mode.OFF && !admission.has(policy)) {
@@ -110,9 +110,14 @@ public final class RateLimitFilter implements Filter {
 
     /** A forward is charged like a request, for the policies not yet charged, unless it only renders a page. */
     private static boolean isExempt(HttpServletRequest request) {
-        return CorsUtils.isPreFlightRequest(request)
+        return isPreflight(request)
                 || (request.getDispatcherType() == DispatcherType.FORWARD
                         && (request.getAttribute(RequestDispatcher.ERROR_STATUS_CODE) != null
                                 || request.getServletPath().startsWith("/WEB-INF/")));
+    }
+
+    /** No browser sends credentials with a preflight, and Spring Security would check them. */
+    private static boolean isPreflight(HttpServletRequest request) {
+        return CorsUtils.isPreFlightRequest(request) && request.getHeader(HttpHeaders.AUTHORIZATION) == null;
     }
 }

@@ -3,63 +3,88 @@ package dev.ratelimit.spring.web;
 import jakarta.servlet.Filter;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
-import java.lang.reflect.Method;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.security.web.authentication.AbstractAuthenticationProcessingFilter;
-import org.springframework.security.web.authentication.UsernamePasswordAuthenticationFilter;
+import org.springframework.security.web.util.matcher.RequestMatcher;
 import org.springframework.util.ReflectionUtils;
 import org.springframework.util.function.SingletonSupplier;
 
 /** What Spring Security is going to do with a request that has not reached it yet. */
 public final class SecurityChains {
 
-    /** Protected, and the only word on which URL a login filter answers. */
-    private static final Method REQUIRES_AUTHENTICATION = Objects.requireNonNull(ReflectionUtils.findMethod(
-            AbstractAuthenticationProcessingFilter.class,
-            "requiresAuthentication",
-            HttpServletRequest.class,
-            HttpServletResponse.class));
+    /** The filters that answer a URL of their own and share no type: an authorization server's, and the magic link's. */
+    private static final String ENDPOINTS = ".*EndpointFilter|GenerateOneTimeTokenFilter";
 
     private final SingletonSupplier<List<SecurityFilterChain>> chains;
-    private final SingletonSupplier<List<Filter>> logins;
+    private final SingletonSupplier<List<LoginFilter>> logins;
+    private final SingletonSupplier<List<Endpoint>> endpoints;
+
+    private record Endpoint(Filter filter, RequestMatcher url) {}
 
     /** Creates a view of the application's chains, which are fetched on first use. */
     public SecurityChains(BeanFactory beans) {
-        ReflectionUtils.makeAccessible(REQUIRES_AUTHENTICATION);
         chains = SingletonSupplier.of(() ->
                 beans.getBeanProvider(SecurityFilterChain.class).orderedStream().toList());
-        logins = SingletonSupplier.of(() -> chains.obtain().stream()
-                .flatMap(chain -> chain.getFilters().stream())
-                .filter(SecurityChains::answersLogins)
+        logins = SingletonSupplier.of(() -> filters()
+                .filter(AbstractAuthenticationProcessingFilter.class::isInstance)
+                .map(filter -> new LoginFilter((AbstractAuthenticationProcessingFilter) filter))
+                .toList());
+        endpoints = SingletonSupplier.of(() -> filters()
+                .filter(filter -> isSprings(filter.getClass())
+                        && filter.getClass().getSimpleName().matches(ENDPOINTS))
+                .flatMap(SecurityChains::endpointsOf)
                 .toList());
     }
 
-    /**
-     * Applications also extend the login filter to check a token on every request and carry on. Those keep their
-     * principal by overriding the step that would answer.
-     */
-    private static boolean answersLogins(Filter filter) {
-        if (!(filter instanceof AbstractAuthenticationProcessingFilter)) {
-            return false;
-        }
-        Method onSuccess = ReflectionUtils.findMethod(filter.getClass(), "successfulAuthentication", (Class<?>[]) null);
-        return filter instanceof UsernamePasswordAuthenticationFilter
-                || Objects.requireNonNull(onSuccess)
-                        .getDeclaringClass()
-                        .getName()
-                        .startsWith("org.springframework.");
+    private Stream<Filter> filters() {
+        return chains.obtain().stream()
+                .flatMap(chain -> chain.getFilters().stream())
+                .distinct();
+    }
+
+    static boolean isSprings(Class<?> type) {
+        return type.getName().startsWith("org.springframework.");
+    }
+
+    private static Stream<Endpoint> endpointsOf(Filter filter) {
+        List<Endpoint> found = new ArrayList<>();
+        ReflectionUtils.doWithLocalFields(filter.getClass(), field -> {
+            ReflectionUtils.makeAccessible(field);
+            if (field.get(filter) instanceof RequestMatcher url) {
+                found.add(new Endpoint(filter, url));
+            }
+        });
+        return found.stream();
+    }
+
+    /** Has every login filter report how its logins end. Call it once, before the first request. */
+    public void watchLogins() {
+        logins.obtain().forEach(LoginFilter::watch);
     }
 
     /** Returns whether Spring Security answers this request itself, as a login. */
     boolean isLogin(HttpServletRequest request, HttpServletResponse response) {
+        return any(
+                logins.obtain(),
+                login -> login.answers(request, response) && filtersFor(request).contains(login.filter));
+    }
+
+    /** Returns whether Spring Security answers this request itself, as something other than a login. */
+    boolean isEndpoint(HttpServletRequest request) {
+        return any(
+                endpoints.obtain(),
+                endpoint -> endpoint.url.matches(request) && filtersFor(request).contains(endpoint.filter));
+    }
+
+    private static <T> boolean any(List<T> candidates, Predicate<T> answers) {
         try {
-            for (Filter login : logins.obtain()) {
-                if (Objects.equals(
-                                ReflectionUtils.invokeMethod(REQUIRES_AUTHENTICATION, login, request, response), true)
-                        && filtersFor(request).contains(login)) {
+            for (int i = 0; i < candidates.size(); i++) {
+                if (answers.test(candidates.get(i))) {
                     return true;
                 }
             }
