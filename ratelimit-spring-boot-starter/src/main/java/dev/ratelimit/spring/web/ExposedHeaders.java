@@ -35,7 +35,7 @@ final class ExposedHeaders extends HttpServletResponseWrapper {
         return request.getHeader(HttpHeaders.ORIGIN) == null ? response : new ExposedHeaders(response);
     }
 
-    /** Adds the quota headers to those that the application exposes, if it has allowed the origin. */
+    /** Adds the quota headers that a response has to those that the application exposes, if it has allowed the origin. */
     static void expose(HttpServletResponse response) {
         if (!response.containsHeader(ACCESS_CONTROL_ALLOW_ORIGIN)) {
             return;
@@ -44,8 +44,9 @@ final class ExposedHeaders extends HttpServletResponseWrapper {
         for (String line : response.getHeaders(ACCESS_CONTROL_EXPOSE_HEADERS)) {
             exposed.addAll(List.of(StringUtils.tokenizeToStringArray(line, ",")));
         }
-        exposed.addAll(NAMES);
-        response.setHeader(ACCESS_CONTROL_EXPOSE_HEADERS, String.join(", ", exposed));
+        if (exposed.addAll(NAMES.stream().filter(response::containsHeader).toList())) {
+            response.setHeader(ACCESS_CONTROL_EXPOSE_HEADERS, String.join(", ", exposed));
+        }
     }
 
     @Override
