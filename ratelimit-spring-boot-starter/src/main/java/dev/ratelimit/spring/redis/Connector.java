@@ -1,0 +1,154 @@
+package dev.ratelimit.spring.redis;
+
+import io.lettuce.core.ClientOptions;
+import io.lettuce.core.ClientOptions.DisconnectedBehavior;
+import io.lettuce.core.RedisClient;
+import io.lettuce.core.TimeoutOptions;
+import io.lettuce.core.cluster.ClusterClientOptions;
+import io.lettuce.core.cluster.ClusterTopologyRefreshOptions;
+import io.lettuce.core.cluster.RedisClusterClient;
+import io.lettuce.core.cluster.api.async.RedisClusterAsyncCommands;
+import io.lettuce.core.codec.ByteArrayCodec;
+import io.lettuce.core.resource.ClientResources;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.data.redis.connection.RedisConfiguration;
+import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
+import org.springframework.data.redis.connection.RedisStaticMasterReplicaConfiguration;
+import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+
+/**
+ * Opens connections of our own with the application's settings. Its connection will not do: that one buffers while
+ * Redis is away and replays afterwards, which would charge twice, and it shares a thread with the application's work.
+ */
+final class Connector implements AutoCloseable {
+
+    private static final int THREADS = 2;
+
+    private final List<? extends RedisConfiguration> servers;
+    private final boolean cluster;
+    private final ClientResources resources;
+    private final LettuceClientConfiguration client;
+
+    /** Creates a connector that gives each step of connecting {@code patience}. */
+    Connector(LettuceConnectionFactory application, Duration patience) {
+        LettuceClientConfiguration theirs = application.getClientConfiguration();
+        servers = servers(application);
+        cluster = application.isClusterAware();
+        resources = resources(theirs);
+        var ours = LettuceClientConfiguration.builder()
+                .clientResources(resources)
+                .clientOptions(options(theirs.getClientOptions().orElseGet(ClientOptions::create), patience))
+                .commandTimeout(patience)
+                .shutdownTimeout(patience)
+                .shutdownQuietPeriod(Duration.ZERO);
+        theirs.getClientName().ifPresent(ours::clientName);
+        theirs.getRedisCredentialsProviderFactory().ifPresent(ours::redisCredentialsProviderFactory);
+        if (theirs.isUseSsl()) {
+            var tls = ours.useSsl().verifyPeer(theirs.getVerifyMode());
+            if (theirs.isStartTls()) {
+                tls.startTls();
+            }
+        }
+        client = ours.build();
+    }
+
+    /** Reads the field, because no getter reveals a fixed list of replicas: they all answer "localhost" for one. */
+    private static List<? extends RedisConfiguration> servers(LettuceConnectionFactory application) {
+        var configuration = (RedisConfiguration) new DirectFieldAccessor(application).getPropertyValue("configuration");
+        if (configuration instanceof RedisStaticMasterReplicaConfiguration fixed) {
+            return fixed.getNodes().stream()
+                    .map(node -> {
+                        var copy = new RedisStandaloneConfiguration(node.getHostName(), node.getPort());
+                        copy.setDatabase(fixed.getDatabase());
+                        copy.setUsername(fixed.getUsername());
+                        copy.setPassword(fixed.getPassword());
+                        return copy;
+                    })
+                    .toList();
+        }
+        return List.of(Objects.requireNonNullElseGet(configuration, application::getStandaloneConfiguration));
+    }
+
+    private static ClientResources resources(LettuceClientConfiguration theirs) {
+        ClientResources.Builder ours = ClientResources.builder()
+                .ioThreadPoolSize(THREADS)
+                .computationThreadPoolSize(THREADS)
+                .threadFactoryProvider(pool -> new DefaultThreadFactory("ratelimit-" + pool, true));
+        theirs.getClientResources()
+                .ifPresent(shared -> ours.socketAddressResolver(shared.socketAddressResolver())
+                        .addressResolverGroup(shared.addressResolverGroup())
+                        .nettyCustomizer(shared.nettyCustomizer()));
+        return ours.build();
+    }
+
+    @SuppressWarnings("deprecation") // Lettuce 7 follows moved slots by default, and Lettuce 6 has to be told.
+    private ClientOptions options(ClientOptions theirs, Duration patience) {
+        ClientOptions ours = theirs.mutate()
+                .autoReconnect(false)
+                .disconnectedBehavior(DisconnectedBehavior.REJECT_COMMANDS)
+                .timeoutOptions(TimeoutOptions.create())
+                .socketOptions(theirs.getSocketOptions()
+                        .mutate()
+                        .connectTimeout(patience)
+                        .build())
+                .build();
+        if (!(ours instanceof ClusterClientOptions forCluster)) {
+            return ours;
+        }
+        return forCluster
+                .mutate()
+                .validateClusterNodeMembership(false)
+                .topologyRefreshOptions(ClusterTopologyRefreshOptions.builder()
+                        .dynamicRefreshSources(
+                                forCluster.getTopologyRefreshOptions().useDynamicRefreshSources())
+                        .enableAllAdaptiveRefreshTriggers()
+                        .build())
+                .build();
+    }
+
+    boolean isCluster() {
+        return cluster;
+    }
+
+    /** Returns how many servers there are to try. More than one only for a fixed list of a primary and its replicas. */
+    int choices() {
+        return servers.size();
+    }
+
+    /** Connects from scratch, so that Sentinel or the cluster is asked anew who the primaries are. Blocks. */
+    Link connect(int choice) {
+        var factory = new LettuceConnectionFactory(servers.get(choice), client);
+        factory.start();
+        try {
+            return new Link(
+                    factory,
+                    factory.getRequiredNativeClient() instanceof RedisClusterClient nodes
+                            ? nodes.connect(ByteArrayCodec.INSTANCE).async()
+                            : ((RedisClient) factory.getRequiredNativeClient())
+                                    .connect(ByteArrayCodec.INSTANCE)
+                                    .async());
+        } catch (RuntimeException e) {
+            factory.destroy();
+            throw e;
+        }
+    }
+
+    @Override
+    public void close() {
+        resources.shutdown(0, 1, TimeUnit.SECONDS).awaitUninterruptibly(2, TimeUnit.SECONDS);
+    }
+
+    /** An open connection. Closing it fails the commands that are under way. */
+    record Link(LettuceConnectionFactory factory, RedisClusterAsyncCommands<byte[], byte[]> commands) {
+
+        void close() {
+            factory.destroy();
+        }
+    }
+}
