@@ -6,7 +6,6 @@ import dev.ratelimit.spring.policy.Caller;
 import dev.ratelimit.spring.policy.Mode;
 import dev.ratelimit.spring.policy.Outcome;
 import dev.ratelimit.spring.policy.Policies;
-import java.lang.reflect.Method;
 import java.util.List;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInvocation;
@@ -20,14 +19,12 @@ final class Guard {
     private final Policies policies;
     private final Supplier<Caller> callers;
     private final Rule[] rules;
-    private final Method method;
     private final boolean onHandler;
 
-    Guard(Policies policies, Supplier<Caller> callers, List<Rule> rules, Method method, boolean onHandler) {
+    Guard(Policies policies, Supplier<Caller> callers, List<Rule> rules, boolean onHandler) {
         this.policies = policies;
         this.callers = callers;
         this.rules = rules.toArray(Rule[]::new);
-        this.method = method;
         this.onHandler = onHandler;
     }
 
@@ -38,7 +35,7 @@ final class Guard {
     @Nullable
     Object invoke(MethodInvocation invocation) throws Throwable {
         Caller caller = callers.get();
-        Admission ofRequest = onHandler ? caller.enterHandler(method) : null;
+        Admission ofRequest = onHandler ? caller.enterHandler(invocation.getMethod()) : null;
         Admission admission = ofRequest != null ? ofRequest : policies.newAdmission();
         for (Rule rule : rules) {
             if (rule.policy().mode() != Mode.OFF) {
@@ -59,20 +56,26 @@ final class Guard {
         if (refusal != null && fallback != null) {
             return fallback.call(invocation, refusal);
         }
-        boolean settleHere = ofRequest == null && admission.isProvisional() && !caller.settleLater(admission.claims());
-        return settleHere ? proceedAndSettle(invocation, admission, caller) : invocation.proceed();
+        return admission.isProvisional()
+                ? proceedProvisionally(invocation, admission, caller, ofRequest != null)
+                : invocation.proceed();
     }
 
-    private static @Nullable Object proceedAndSettle(MethodInvocation invocation, Admission admission, Caller caller)
-            throws Throwable {
+    private static @Nullable Object proceedProvisionally(
+            MethodInvocation invocation, Admission admission, Caller caller, boolean ofRequest) throws Throwable {
+        boolean settledByRequest = ofRequest || caller.settleLater(admission.claims());
         Outcome outcome = RETURNED;
         try {
             return invocation.proceed();
         } catch (Throwable failure) {
+            // The controller may catch this, and the request would then never learn of it.
+            caller.note(failure);
             outcome = new Outcome(500, caller.rejectsCredentials(failure));
             throw failure;
         } finally {
-            admission.settle(outcome);
+            if (!settledByRequest) {
+                admission.settle(outcome);
+            }
         }
     }
 

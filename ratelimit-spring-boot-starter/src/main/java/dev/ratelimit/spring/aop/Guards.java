@@ -134,7 +134,7 @@ public final class Guards implements SmartInitializingSingleton {
                 .map(use -> reader.read(use, method))
                 .sorted(Policy.chargingOrder(Rule::policy, Rule::key))
                 .toList();
-        return new Guard(policies, callers, rules, method, Annotations.isHandler(type, method));
+        return new Guard(policies, callers, rules, Annotations.isHandler(type, method));
     }
 
     private static void requireInterceptable(Class<?> type, Method method) {
