@@ -37,12 +37,12 @@ final class LimitGrammar {
         if (text.length() > MAX_LENGTH) {
             throw invalid(text.substring(0, 20) + "...", "it is longer than " + MAX_LENGTH + " characters");
         }
-        String tidy = SPACE.matcher(text).replaceAll(" ").strip();
+        String tidy = tidy(text);
         if (THOUSANDS.matcher(tidy).find()) {
-            throw invalid(tidy, "a comma separates limits, so it cannot group thousands; write 10000 or 10_000");
+            throw invalid(text, "a comma separates limits, so it cannot group thousands; write 10000 or 10_000");
         }
         if (FRACTION.matcher(tidy).find()) {
-            throw invalid(tidy, "a fraction is not allowed; use whole numbers, such as 1/2s for 0.5/s");
+            throw invalid(text, "a fraction is not allowed; use whole numbers, such as 1/2s for 0.5/s");
         }
         List<Limit> limits = new ArrayList<>();
         for (String part : tidy.split(",", -1)) {
@@ -55,7 +55,7 @@ final class LimitGrammar {
             }
         }
         if (limits.isEmpty()) {
-            throw invalid(tidy, "it is empty; " + FORM);
+            throw invalid(text, "it is empty; " + FORM);
         }
         return limits;
     }
@@ -159,11 +159,15 @@ final class LimitGrammar {
         return millis + "ms";
     }
 
+    private static String tidy(String text) {
+        return SPACE.matcher(text).replaceAll(" ").strip();
+    }
+
     private static String lower(String text) {
         return text.toLowerCase(Locale.ROOT);
     }
 
     private static IllegalArgumentException invalid(String text, String cause) {
-        return new IllegalArgumentException("'" + text + "' is not a valid limit: " + cause);
+        return new IllegalArgumentException("'" + tidy(text) + "' is not a valid limit: " + cause);
     }
 }

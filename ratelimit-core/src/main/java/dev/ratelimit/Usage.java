@@ -66,7 +66,7 @@ public class Usage {
         return report(limits, wait == 0, now, wait);
     }
 
-    /** Undoes the {@link #take} that returned {@code granted}, as far as that lets nobody exceed a limit. */
+    /** Undoes the {@link #take} that returned {@code granted}, as far as its permits still count. */
     public final void giveBack(Limits limits, long cost, Decision granted, long now) {
         for (int i = 0; i < limits.each.length; i++) {
             long freshAt = granted.epochNanos() + granted.quotas().get(i).resetNanos();

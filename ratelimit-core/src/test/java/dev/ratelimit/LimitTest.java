@@ -135,6 +135,15 @@ class LimitTest {
     }
 
     @Test
+    void aRefusalStaysOnOneLine() {
+        for (String text : List.of("1/s,\n2/min", "0.5\r\n/s", "1\n".repeat(600))) {
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> Limit.parse(text))
+                    .withMessageMatching(".*");
+        }
+    }
+
+    @Test
     void limitsBuiltInCodeKeepTheSameRules() {
         Limit bursty = Limit.of(5, Duration.ofSeconds(1)).withBurst(9);
 
