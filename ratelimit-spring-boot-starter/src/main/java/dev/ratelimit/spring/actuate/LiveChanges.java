@@ -35,13 +35,22 @@ public final class LiveChanges implements SmartLifecycle {
     void make(Map<Setting, String> values, String operator) {
         lock.lock();
         try {
-            SharedSettings board = shared;
-            if (board != null) {
-                board.post(values);
-            }
+            share(values);
             values.forEach((setting, value) -> set(setting, value, operator));
         } finally {
             lock.unlock();
+        }
+    }
+
+    private void share(Map<Setting, String> values) {
+        SharedSettings board = shared;
+        try {
+            if (board != null) {
+                board.post(values);
+            }
+        } catch (RuntimeException e) {
+            log.debug("Could not post a live change of rate limits", e);
+            throw new NotSharedException();
         }
     }
 

@@ -6,6 +6,7 @@ import dev.ratelimit.spring.policy.Policies;
 import dev.ratelimit.spring.policy.Policy;
 import dev.ratelimit.spring.policy.RefusedKeys;
 import dev.ratelimit.spring.policy.Tier;
+import dev.ratelimit.spring.store.Noticeboard;
 import java.security.Principal;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -59,7 +60,11 @@ public final class RateLimitsEndpoint {
                 return Reports.detail(policy);
             }
             RefusedKeys.Entry known = identify(policy, key);
-            return Reports.state(policy, known, tier == null ? known.tier() : tier(policy, tier));
+            Map<String, Object> report = Reports.state(policy, known, tier == null ? known.tier() : tier(policy, tier));
+            if (isCutOff(policy)) {
+                report.put("degraded", true);
+            }
+            return report;
         });
     }
 
@@ -69,6 +74,9 @@ public final class RateLimitsEndpoint {
             @Selector String policyName, @Nullable String key, SecurityContext security) {
         return on(policyName, policy -> {
             RefusedKeys.Entry known = identify(policy, key);
+            if (isCutOff(policy)) {
+                throw new NotSharedException();
+            }
             policy.reset(known.key());
             log.info("Rate limit policy '" + policy.name() + "': key " + quoted(known.shown()) + " reset by "
                     + operator(security));
@@ -103,6 +111,18 @@ public final class RateLimitsEndpoint {
             report.put("shared", changes.areShared());
             return report;
         });
+    }
+
+    /** Budgets hide an outage from their callers, as requests need. An operator has to be told. */
+    private static boolean isCutOff(Policy policy) {
+        try {
+            if (policy.spec().store() instanceof Noticeboard board) {
+                board.read();
+            }
+            return false;
+        } catch (RuntimeException e) {
+            return true;
+        }
     }
 
     private static String operator(SecurityContext security) {
@@ -147,11 +167,9 @@ public final class RateLimitsEndpoint {
             return respond(WebEndpointResponse.STATUS_OK, operation.apply(policy));
         } catch (IllegalArgumentException e) {
             return refuse(WebEndpointResponse.STATUS_BAD_REQUEST, String.valueOf(e.getMessage()));
-        } catch (RuntimeException e) {
-            log.warn("Rate limit policy '" + policy.name() + "': an endpoint request failed", e);
-            return refuse(
-                    WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE,
-                    "The shared store is out of reach, so nothing was changed. Try again once it answers.");
+        } catch (NotSharedException e) {
+            log.warn("Rate limit policy '" + policy.name() + "': a write was refused. " + e.getMessage());
+            return refuse(WebEndpointResponse.STATUS_SERVICE_UNAVAILABLE, String.valueOf(e.getMessage()));
         }
     }
 

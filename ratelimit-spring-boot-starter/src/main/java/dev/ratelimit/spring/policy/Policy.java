@@ -14,6 +14,7 @@ import dev.ratelimit.spring.store.Intent;
 import dev.ratelimit.spring.store.Verdict;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
@@ -220,7 +221,9 @@ public final class Policy implements KeyedRateLimiter {
      * came from, so any other key gets the tier that it tells by itself, and counts as a secret.
      */
     public RefusedKeys.Entry identify(String typed) {
-        String key = Fingerprint.is(typed) ? typed : spec.key().normalize(typed);
+        String key = Fingerprint.is(typed)
+                ? typed.toLowerCase(Locale.ROOT)
+                : spec.key().normalize(typed);
         List<RefusedKeys.Entry> refused = refusedLately();
         // Keys from code and from expressions are never normalized, so the exact spelling goes first.
         return Stream.of(typed, key)

@@ -11,8 +11,13 @@ import dev.ratelimit.spring.policy.Policies;
 import dev.ratelimit.spring.policy.Policy;
 import dev.ratelimit.spring.store.Fingerprint;
 import dev.ratelimit.spring.support.TestApp;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.io.TempDir;
 import java.time.Duration;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -33,11 +38,12 @@ class RateLimitsEndpointTest {
     private static Operator operator;
 
     @BeforeAll
-    static void start() {
+    static void start(@TempDir Path folder) throws IOException {
+        String manual = Files.readString(Path.of("../docs/operations.md"));
+        Path documented = Files.writeString(folder.resolve("access.yml"), manual.split("```(yaml)?", 3)[1]);
         app = TestApp.start(
                 List.of(Shop.class, Shop.Login.class, TestApp.StoppedClock.class),
-                Operator.EXPOSED,
-                Operator.WRITABLE,
+                "spring.config.import=" + documented.toUri(),
                 "ratelimit.policies.api.paths=/api",
                 "ratelimit.policies.api.limit=2/min",
                 "ratelimit.policies.api.tiers.gold.roles=GOLD",
@@ -203,7 +209,7 @@ class RateLimitsEndpointTest {
         String path = "jobs" + key(Fingerprint.of(SECRET));
 
         assertThat(operator.get(path).at("remaining")).isEqualTo(0);
-        operator.delete(path);
+        operator.delete("jobs?key=sha256=" + Fingerprint.of(SECRET).substring(7).toUpperCase(Locale.ROOT));
 
         assertThat(limiter("jobs").tryAcquire(SECRET)).isTrue();
     }

@@ -1,0 +1,11 @@
+package dev.ratelimit.spring.actuate;
+
+/** A write was not made, because the other instances could not be told of it. */
+final class NotSharedException extends RuntimeException {
+
+    private static final long serialVersionUID = 1;
+
+    NotSharedException() {
+        super("The shared store is out of reach, so nothing was changed. Try again once it answers.");
+    }
+}
