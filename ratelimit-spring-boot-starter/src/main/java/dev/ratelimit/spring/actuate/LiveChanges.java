@@ -16,7 +16,7 @@ import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
 public final class LiveChanges implements SmartLifecycle {
 
     private static final Log log = LogFactory.getLog(LiveChanges.class);
-    private static final Duration POLL = Duration.ofMillis(500);
+    private static final Duration POLL = Duration.ofSeconds(1);
 
     private final Policies policies;
 
