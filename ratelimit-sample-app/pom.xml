@@ -116,6 +116,7 @@
         <version>3.6.1</version>
         <configuration>
           <classesDirectory>${project.build.outputDirectory}</classesDirectory>
+          <skipITs>${skipTests}</skipITs>
         </configuration>
         <executions>
           <execution>

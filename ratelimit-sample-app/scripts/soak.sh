@@ -100,6 +100,10 @@ check awk -v errors="$(metric 'http_server_requests_seconds_count.*status="5')" 
   END { printf "%d server errors", errors; exit errors > 0 }' wrk-*.txt
 check awk '{ all = all " " $1 } NR <= 3 && $1 > middle { middle = $1 } NR > 3 && $1 > end { end = $1 }
   END { printf "live heap in MB, midway and at the end:%s", all; exit NR != 6 || end > middle * 1.1 + 8 }' heap.txt
+# A machine too busy to get Redis's answers in time has outages of its own. They are named here, and excuse nothing.
+check awk -v staged="$(wc -l <outages.txt)" '/ ERROR / { errors++ } /Redis is out of reach/ { outages++ }
+  END { printf "%d errors and %d outages in the log, %d staged", errors, outages, staged; exit errors || outages != staged }' \
+  "sample-$port.log"
 for i in "${!steady[@]}"; do
   read -r path algorithm permits period <<<"${steady[i]}"
   check awk -v path="$path" -v algorithm="$algorithm" -v permits="$permits" -v period="$period" \
