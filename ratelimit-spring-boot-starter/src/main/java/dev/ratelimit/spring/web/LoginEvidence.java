@@ -12,8 +12,9 @@ import org.springframework.http.HttpHeaders;
  */
 final class LoginEvidence {
 
-    /** Part of the name of a header or parameter that carries credentials. */
-    private static final Pattern CREDENTIALS = Pattern.compile("(?i)auth|key|secret|pass|(?<![cx]srf.)token");
+    /** The end of the name of a header or parameter that carries credentials. */
+    private static final Pattern CREDENTIALS =
+            Pattern.compile("(?i)(auth|authorization|key|secret|password|(?<![cx]srf.)token)(=|$)");
 
     /** An event or an exception said that credentials were rejected. */
     volatile boolean rejected;

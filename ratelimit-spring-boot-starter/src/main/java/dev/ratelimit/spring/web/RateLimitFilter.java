@@ -27,6 +27,9 @@ import org.springframework.web.cors.CorsUtils;
  */
 public final class RateLimitFilter implements Filter {
 
+    private static final List<String> NEVER_IN_PREFLIGHT =
+            List.of(HttpHeaders.AUTHORIZATION, "X-Api-Key", HttpHeaders.TRANSFER_ENCODING);
+
     private final Supplier<PathPolicies> paths;
     private final Exchanges exchanges;
     private final Refusals refusals;
@@ -67,7 +70,8 @@ public final class RateLimitFilter implements Filter {
 
     private void limit(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws IOException, ServletException {
-        List<Match> matches = isExempt(request) ? List.of() : paths.get().match(request);
+        List<Match> matches =
+                isExempt(request, response) ? List.of() : paths.get().match(request);
         Exchange exchange = matches.isEmpty() ? Exchanges.existing(request) : exchanges.of(request, response);
         HttpServletResponse onward = response;
         if (exchange != null) {
@@ -109,15 +113,18 @@ public final class RateLimitFilter implements Filter {
     }
 
     /** A forward is charged like a request, for the policies not yet charged, unless it only renders a page. */
-    private static boolean isExempt(HttpServletRequest request) {
-        return isPreflight(request)
+    private boolean isExempt(HttpServletRequest request, HttpServletResponse response) {
+        return isPreflight(request, response)
                 || (request.getDispatcherType() == DispatcherType.FORWARD
                         && (request.getAttribute(RequestDispatcher.ERROR_STATUS_CODE) != null
                                 || request.getServletPath().startsWith("/WEB-INF/")));
     }
 
-    /** No browser sends credentials with a preflight, and Spring Security would check them. */
-    private static boolean isPreflight(HttpServletRequest request) {
-        return CorsUtils.isPreFlightRequest(request) && request.getHeader(HttpHeaders.AUTHORIZATION) == null;
+    /** A browser's preflight has neither credentials nor a body. Authentication would check those of an imitation. */
+    private boolean isPreflight(HttpServletRequest request, HttpServletResponse response) {
+        return CorsUtils.isPreFlightRequest(request)
+                && request.getContentLengthLong() <= 0
+                && NEVER_IN_PREFLIGHT.stream().allMatch(name -> request.getHeader(name) == null)
+                && !(aheadOf != null && request.getQueryString() != null && aheadOf.isLogin(request, response));
     }
 }

@@ -30,6 +30,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.http.ResponseEntity;
@@ -236,7 +237,7 @@ class LoginProtectionTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"/basic", "/spa/page"})
+    @ValueSource(strings = {"/basic", "/spa/page", "/spa/page?author=ann&keyword=x"})
     void beingAskedToSignInIsNoFailure(String url) {
         assertThat(app.get(url, FROM, address, "X-XSRF-TOKEN", "x").statusCode())
                 .isEqualTo(401);
@@ -271,12 +272,19 @@ class LoginProtectionTest {
         awaitBan();
     }
 
-    @Test
-    void passwordsCannotBeTriedInAPreflight() {
-        var preflight = app.request("/basic", FROM, address, AUTHORIZATION, basic("ann", "wrong"))
+    @ParameterizedTest
+    @CsvSource({
+        "/basic, Authorization, Basic YW5uOndyb25n, '', 429",
+        "/spa/page, X-Api-Key, guess, '', 429",
+        "/issue/signin?username=ann&password=wrong, Accept, */*, '', 429",
+        "/issue/signin, Content-Type, application/json, {}, 429",
+        "/issue/signin, Accept, */*, '', 401"
+    })
+    void onlyAPreflightThatCarriesNoGuessIsExempt(String url, String header, String value, String body, int sixth) {
+        var preflight = app.request(url, FROM, address, header, value)
                 .headers("Origin", "http://page.example", "Access-Control-Request-Method", "GET")
-                .method("OPTIONS", HttpRequest.BodyPublishers.noBody());
+                .method("OPTIONS", HttpRequest.BodyPublishers.ofString(body));
 
-        assertThat(statuses(6, () -> send(preflight))).endsWith(429);
+        assertThat(statuses(6, () -> send(preflight))).endsWith(sixth);
     }
 }
