@@ -203,6 +203,7 @@ class LoginProtectionTest {
                 "/open/path/async",
                 "/open/path/async-but-done",
                 "/open/annotated-async-throws",
+                "/open/service-caught",
                 "/open/service-in-callable");
     }
 
