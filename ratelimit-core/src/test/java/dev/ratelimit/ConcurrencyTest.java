@@ -96,6 +96,21 @@ class ConcurrencyTest {
         assertThat(wait).isPositive();
     }
 
+    @Test
+    void aBucketThatWasReplacedUnderACallerSendsItToTheSuccessor() {
+        Limit limit = Limit.parse("5/s");
+        long now = client.now();
+        Meter bucket = Meter.of(limit);
+        bucket.take(limit, 1, now, now, now, true);
+        long freshAt = bucket.freshAt();
+
+        bucket.moveTo(Limit.parse("9/s"), 1, now, now);
+
+        assertThat(bucket.take(limit, 1, now, now, now, true)).isEqualTo(Meter.RETRY);
+        assertThat(bucket.giveBack(1, now, freshAt, now)).isFalse();
+        assertThat(bucket.freshAt()).isEqualTo(freshAt);
+    }
+
     private static Client afterOneTake(Limits limits) {
         Client client = new Client();
         client.usage.tryTake(limits, 1, client.now(), client.time);

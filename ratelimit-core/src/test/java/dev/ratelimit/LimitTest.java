@@ -104,6 +104,7 @@ class LimitTest {
             1/367d                            | from 1 ms to a year
             1/2 years                         | from 1 ms to a year
             1/0 months                        | from 1 ms to a year
+            1/9999999999999 months            | from 1 ms to a year
             1/13 months                       | from 1 ms to a year
             1/99999999999999999999999 weeks   | from 1 ms to a year
             1/9999999999999 years             | from 1 ms to a year

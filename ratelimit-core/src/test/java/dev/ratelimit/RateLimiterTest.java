@@ -141,6 +141,12 @@ class RateLimiterTest {
     }
 
     @Test
+    void ofTwoEquallyTightLimitsTheFirstIsReported() {
+        assertThat(limiter("1/s, 1/s sliding-window").decide(0).limit()).hasToString("1/s");
+        assertThat(limiter("1/s, 1/s sliding-window").decide(1).limit()).hasToString("1/s");
+    }
+
+    @Test
     void aCostOfZeroOnlyLooks() {
         RateLimiter limiter = limiter("2/s");
         assertThat(limiter.decide(0).remaining()).isEqualTo(2);

@@ -132,6 +132,44 @@ class UsageTest {
         assertThat(client.remaining(limit)).isZero();
     }
 
+    @ParameterizedTest
+    @EnumSource
+    void aRepeatedRefundNeverOpensMoreThanTheLimit(Algorithm algorithm) {
+        String limit = "1/s " + algorithm;
+        Decision granted = client.take(limit, 1);
+        client.giveBack(limit, 1, granted);
+        client.giveBack(limit, 1, granted);
+
+        assertThat(client.usage.freshAt()).isLessThanOrEqualTo(client.now());
+        assertThat(client.take(limit, 1).allowed()).isTrue();
+        assertThat(client.take(limit, 1).allowed()).isFalse();
+    }
+
+    @Test
+    void aWindowWithAPermitForEachNanosecondTakesRefundsWhenFull() {
+        String limit = "1000000/ms fixed-window";
+
+        client.giveBack(limit, 1_000_000, client.take(limit, 1_000_000));
+
+        assertThat(client.remaining(limit)).isEqualTo(1_000_000);
+    }
+
+    @Test
+    void aRefundRemovesTheLogEntryOfItsOwnCost() {
+        String limit = "9/s sliding-window";
+        client.take(limit, 1);
+        Decision granted = client.take(limit, 3);
+        client.advanceMillis(500);
+        client.take(limit, 2);
+
+        client.giveBack(limit, 3, granted);
+        client.giveBack(limit, 3, granted);
+
+        assertThat(client.remaining(limit)).isEqualTo(6);
+        client.advanceMillis(500);
+        assertThat(client.remaining(limit)).isEqualTo(7);
+    }
+
     @Test
     void aRefundOnAnOldClockReadingLeavesNewerLogEntriesAlone() {
         String limit = "1/s sliding-window";
