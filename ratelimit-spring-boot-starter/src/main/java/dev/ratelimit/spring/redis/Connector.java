@@ -4,16 +4,20 @@ import io.lettuce.core.ClientOptions;
 import io.lettuce.core.ClientOptions.DisconnectedBehavior;
 import io.lettuce.core.RedisClient;
 import io.lettuce.core.TimeoutOptions;
+import io.lettuce.core.api.StatefulConnection;
 import io.lettuce.core.cluster.ClusterClientOptions;
 import io.lettuce.core.cluster.ClusterTopologyRefreshOptions;
 import io.lettuce.core.cluster.RedisClusterClient;
+import io.lettuce.core.cluster.api.StatefulRedisClusterConnection;
 import io.lettuce.core.cluster.api.async.RedisClusterAsyncCommands;
+import io.lettuce.core.cluster.models.partitions.RedisClusterNode.NodeFlag;
 import io.lettuce.core.codec.ByteArrayCodec;
 import io.lettuce.core.resource.ClientResources;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.data.redis.connection.RedisConfiguration;
@@ -126,17 +130,30 @@ final class Connector implements AutoCloseable {
         var factory = new LettuceConnectionFactory(servers.get(choice), client);
         factory.start();
         try {
-            return new Link(
-                    factory,
-                    factory.getRequiredNativeClient() instanceof RedisClusterClient nodes
-                            ? nodes.connect(ByteArrayCodec.INSTANCE).async()
-                            : ((RedisClient) factory.getRequiredNativeClient())
-                                    .connect(ByteArrayCodec.INSTANCE)
-                                    .async());
+            if (factory.getRequiredNativeClient() instanceof RedisClusterClient nodes) {
+                var connection = nodes.connect(ByteArrayCodec.INSTANCE);
+                reachPrimaries(connection);
+                return new Link(factory, connection, connection.async());
+            }
+            var connection = ((RedisClient) factory.getRequiredNativeClient()).connect(ByteArrayCodec.INSTANCE);
+            return new Link(factory, connection, connection.async());
         } catch (RuntimeException e) {
             factory.destroy();
             throw e;
         }
+    }
+
+    /**
+     * Lettuce would connect to a node on demand, and reject the command that asked. A node that cannot be reached is
+     * left out, as it may hold none of our keys.
+     */
+    private static void reachPrimaries(StatefulRedisClusterConnection<?, ?> cluster) {
+        var attempts = cluster.getPartitions().stream()
+                .filter(node -> node.is(NodeFlag.UPSTREAM) && !node.is(NodeFlag.FAIL))
+                .map(node -> cluster.getConnectionAsync(
+                        node.getUri().getHost(), node.getUri().getPort()))
+                .toArray(CompletableFuture<?>[]::new);
+        CompletableFuture.allOf(attempts).exceptionally(unreachable -> null).join();
     }
 
     @Override
@@ -145,9 +162,13 @@ final class Connector implements AutoCloseable {
     }
 
     /** An open connection. Closing it fails the commands that are under way. */
-    record Link(LettuceConnectionFactory factory, RedisClusterAsyncCommands<byte[], byte[]> commands) {
+    record Link(
+            LettuceConnectionFactory factory,
+            StatefulConnection<?, ?> connection,
+            RedisClusterAsyncCommands<byte[], byte[]> commands) {
 
         void close() {
+            connection.close();
             factory.destroy();
         }
     }

@@ -39,7 +39,8 @@ final class Gateway implements AutoCloseable {
             new Script("return redis.call('SET', KEYS[1], '', 'PX', 1000)", ScriptOutputType.STATUS);
 
     private static final Duration LEAST_PATIENCE = Duration.ofSeconds(2);
-    private static final long RETRY_MILLIS = 250;
+    private static final long FIRST_PAUSE_MILLIS = 125;
+    private static final long LONGEST_PAUSE_MILLIS = 1000;
     private static final int MOST_POSTPONED = 10_000;
 
     private final Connector connector;
@@ -172,7 +173,7 @@ final class Gateway implements AutoCloseable {
         var unused = keeper.scheduleWithFixedDelay(task, pause.toNanos(), pause.toNanos(), NANOSECONDS);
     }
 
-    /** Servers and proxies close idle connections. That is no outage, and Lettuce has no type for it. */
+    /** Servers close idle connections and clusters gain nodes. That is no outage, and Lettuce has no type for it. */
     private static boolean wasNotSent(Throwable error) {
         return describe(error).contains("Currently not connected");
     }
@@ -194,19 +195,19 @@ final class Gateway implements AutoCloseable {
         log.warn("Redis is out of reach, so rate limits follow on-store-failure until it is back: " + status.outage);
         CompletableFuture<Link> broken = link;
         keeper.execute(() -> discard(broken));
-        recoverLater(key);
+        recoverLater(key, FIRST_PAUSE_MILLIS);
     }
 
-    private void recoverLater(String key) {
-        var unused = keeper.schedule(() -> recover(key), RETRY_MILLIS, MILLISECONDS);
+    private void recoverLater(String key, long pauseMillis) {
+        var unused = keeper.schedule(() -> recover(key, pauseMillis), pauseMillis, MILLISECONDS);
     }
 
-    private void recover(String key) {
+    private void recover(String key, long pauseMillis) {
         try {
             resume(open(key, timeout));
         } catch (RuntimeException e) {
             log.debug("Redis is still out of reach", e);
-            recoverLater(key);
+            recoverLater(key, Math.min(2 * pauseMillis, LONGEST_PAUSE_MILLIS));
             return;
         }
         catchUp();
@@ -226,7 +227,7 @@ final class Gateway implements AutoCloseable {
             Link opened = null;
             try {
                 opened = connector.connect(choice);
-                // The first write also pays for loading classes and for reaching the cluster's node.
+                // The first write also pays for loading classes and the script.
                 get(PROBE.run(opened.commands(), probe).toCompletableFuture(), patience);
                 get(PROBE.run(opened.commands(), probe).toCompletableFuture(), limit);
                 return opened;
@@ -253,9 +254,11 @@ final class Gateway implements AutoCloseable {
     @Override
     public void close() {
         closed = true;
-        keeper.shutdownNow();
+        keeper.shutdown();
         try {
-            keeper.awaitTermination(patience.toNanos(), NANOSECONDS);
+            if (!keeper.awaitTermination(LONGEST_PAUSE_MILLIS, MILLISECONDS)) {
+                keeper.shutdownNow();
+            }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         }

@@ -56,7 +56,7 @@ final class Leases {
         try {
             long wanted = 0;
             if (old != null && renews) {
-                long demand = Math.max(question.cost(), old.spent());
+                long demand = Math.max(old.isOver(time.epochNanos()) ? 0 : question.cost(), old.spent());
                 var unused = old.end();
                 wanted = Math.max(0, Math.min(2 * demand, largest - question.cost()));
             }
@@ -79,7 +79,7 @@ final class Leases {
     CompletableFuture<Void> expire(long now) {
         List<CompletableFuture<?>> refunds = new ArrayList<>();
         byKey.forEach((key, lease) -> {
-            if (now - lease.since >= LIFE_NANOS && lease.ending.compareAndSet(false, true)) {
+            if (lease.isOver(now) && lease.ending.compareAndSet(false, true)) {
                 byKey.remove(key, lease);
                 refunds.add(lease.end());
             }
@@ -112,12 +112,16 @@ final class Leases {
             this.left = new AtomicLong(grant.leased());
         }
 
+        private boolean isOver(long now) {
+            return now - since >= LIFE_NANOS;
+        }
+
         private long spent() {
             return grant.leased() - left.get();
         }
 
         private boolean spend(Limits limits, long cost, long now) {
-            if (now - since >= LIFE_NANOS || !grant.question().limits().equals(limits)) {
+            if (isOver(now) || !grant.question().limits().equals(limits)) {
                 return false;
             }
             for (long seen = left.get(); seen >= cost; seen = left.get()) {

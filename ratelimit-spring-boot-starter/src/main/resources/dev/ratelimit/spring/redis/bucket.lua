@@ -44,8 +44,11 @@ function bucket.giveBack(meter, limit, permits, take)
   if meter.fresh <= now then
     return
   end
-  -- The rate may have risen since the take, which brings a leaky bucket's turn forward.
-  local refilledAt = limit.leaky and min(take.fresh, take.at + ceil(take.cost * limit.period / meter.c)) or take.fresh
+  -- The rate may have risen since the take, which brings a leaky bucket's turn forward. Its start was rounded down.
+  local refilledAt = take.fresh
+  if limit.leaky then
+    refilledAt = min(refilledAt, take.at + 1 + ceil(take.cost * limit.period / meter.c))
+  end
   local unrefilled = refilledAt - now
   -- A slot in the middle of a queue stays empty: the last one would be given out twice in its place.
   local queuedBehind = meter.fresh > refilledAt and (take.at > now or limit.leaky)

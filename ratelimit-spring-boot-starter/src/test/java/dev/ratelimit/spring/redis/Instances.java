@@ -110,6 +110,11 @@ final class Instances implements AutoCloseable {
                 .sum();
     }
 
+    /** A client learns of a closed connection by itself, and shows that to nobody. */
+    static void letDisconnectArrive() {
+        await().pollDelay(Duration.ofMillis(500)).until(() -> true);
+    }
+
     static ConditionFactory eventually() {
         return await().pollInSameThread().pollInterval(Duration.ofMillis(20)).atMost(Duration.ofSeconds(60));
     }
