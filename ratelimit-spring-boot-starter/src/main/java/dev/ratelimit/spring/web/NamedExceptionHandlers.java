@@ -2,19 +2,20 @@ package dev.ratelimit.spring.web;
 
 import dev.ratelimit.spring.RateLimitExceededException;
 import java.lang.reflect.Method;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationContext;
-import org.springframework.core.annotation.AnnotatedElementUtils;
-import org.springframework.web.bind.annotation.ExceptionHandler;
+import org.springframework.http.MediaType;
+import org.springframework.web.HttpMediaTypeNotAcceptableException;
 import org.springframework.web.context.request.ServletWebRequest;
 import org.springframework.web.method.ControllerAdviceBean;
 import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.method.annotation.ExceptionHandlerMappingInfo;
 import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
+import org.springframework.web.servlet.HandlerMapping;
 import org.springframework.web.servlet.handler.HandlerExceptionResolverComposite;
 import org.springframework.web.servlet.mvc.method.annotation.ExceptionHandlerExceptionResolver;
 import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHandlerMethod;
@@ -25,8 +26,8 @@ import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHan
  */
 final class NamedExceptionHandlers extends ExceptionHandlerExceptionResolver {
 
-    private final Map<ControllerAdviceBean, Method> inAdvice = new LinkedHashMap<>();
-    private final Map<Class<?>, Optional<Method>> inControllers = new ConcurrentHashMap<>();
+    private final Map<ControllerAdviceBean, ExceptionHandlerMethodResolver> inAdvice = new LinkedHashMap<>();
+    private final Map<Class<?>, ExceptionHandlerMethodResolver> inControllers = new ConcurrentHashMap<>();
 
     NamedExceptionHandlers(ApplicationContext context) {
         context.getBeanProvider(HandlerExceptionResolverComposite.class).stream()
@@ -42,20 +43,8 @@ final class NamedExceptionHandlers extends ExceptionHandlerExceptionResolver {
             setArgumentResolvers(own.getArgumentResolvers().getResolvers());
             setReturnValueHandlers(own.getReturnValueHandlers().getHandlers());
         }
-        own.getExceptionHandlerAdviceCache()
-                .forEach((advice, methods) -> naming(methods).ifPresent(method -> inAdvice.put(advice, method)));
-    }
-
-    private static Optional<Method> naming(ExceptionHandlerMethodResolver methods) {
-        return Optional.ofNullable(methods.resolveMethodByExceptionType(RateLimitExceededException.class))
-                .filter(method -> {
-                    ExceptionHandler mapping =
-                            AnnotatedElementUtils.findMergedAnnotation(method, ExceptionHandler.class);
-                    Class<?>[] named = mapping != null && mapping.exception().length > 0
-                            ? mapping.exception()
-                            : method.getParameterTypes();
-                    return Arrays.asList(named).contains(RateLimitExceededException.class);
-                });
+        setContentNegotiationManager(own.getContentNegotiationManager());
+        inAdvice.putAll(own.getExceptionHandlerAdviceCache());
     }
 
     @Override
@@ -63,18 +52,47 @@ final class NamedExceptionHandlers extends ExceptionHandlerExceptionResolver {
             @Nullable HandlerMethod handler, Exception refusal, ServletWebRequest request) {
         Class<?> controller = handler == null ? null : handler.getBeanType();
         if (handler != null) {
-            Optional<Method> own = inControllers.computeIfAbsent(
-                    handler.getBeanType(), type -> naming(new ExceptionHandlerMethodResolver(type)));
-            if (own.isPresent()) {
-                return new ServletInvocableHandlerMethod(handler.getBean(), own.get());
+            Method own = naming(
+                    inControllers.computeIfAbsent(handler.getBeanType(), ExceptionHandlerMethodResolver::new), request);
+            if (own != null) {
+                return new ServletInvocableHandlerMethod(handler.getBean(), own);
             }
         }
-        for (Map.Entry<ControllerAdviceBean, Method> advice : inAdvice.entrySet()) {
-            if (advice.getKey().isApplicableToBeanType(controller)) {
-                return new ServletInvocableHandlerMethod(advice.getKey().resolveBean(), advice.getValue());
+        for (var advice : inAdvice.entrySet()) {
+            Method method =
+                    advice.getKey().isApplicableToBeanType(controller) ? naming(advice.getValue(), request) : null;
+            if (method != null) {
+                return new ServletInvocableHandlerMethod(advice.getKey().resolveBean(), method);
             }
         }
         return null;
+    }
+
+    private @Nullable Method naming(ExceptionHandlerMethodResolver methods, ServletWebRequest request) {
+        if (!methods.hasExceptionMappings()) {
+            return null;
+        }
+        for (MediaType accepted : acceptedTypes(request)) {
+            ExceptionHandlerMappingInfo mapping =
+                    methods.resolveExceptionMappingByExceptionType(RateLimitExceededException.class, accepted);
+            if (mapping != null && mapping.getExceptionTypes().contains(RateLimitExceededException.class)) {
+                if (!mapping.getProducibleTypes().isEmpty()) {
+                    request.getRequest()
+                            .setAttribute(
+                                    HandlerMapping.PRODUCIBLE_MEDIA_TYPES_ATTRIBUTE, mapping.getProducibleTypes());
+                }
+                return mapping.getHandlerMethod();
+            }
+        }
+        return null;
+    }
+
+    private List<MediaType> acceptedTypes(ServletWebRequest request) {
+        try {
+            return getContentNegotiationManager().resolveMediaTypes(request);
+        } catch (HttpMediaTypeNotAcceptableException malformed) {
+            return List.of(MediaType.ALL);
+        }
     }
 
     @Override

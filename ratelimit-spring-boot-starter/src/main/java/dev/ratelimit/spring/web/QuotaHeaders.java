@@ -93,7 +93,12 @@ final class QuotaHeaders {
             Quota quota = tightest.tightest();
             response.setHeader(LIMIT, Long.toString(quota.limit().permits()));
             response.setHeader(REMAINING, Long.toString(quota.remaining()));
-            response.setHeader(RESET, Long.toString(seconds(tightest.epochNanos() + quota.resetNanos())));
+            if (quota.nextNanos() != Decision.NEVER) {
+                response.setHeader(RESET, Long.toString(seconds(tightest.epochNanos() + quota.resetNanos())));
+            } else if (response.containsHeader(RESET)) {
+                // An earlier stage's, for another limit. A null value removes it.
+                response.setHeader(RESET, null);
+            }
         }
         ExposedHeaders.expose(response);
     }

@@ -10,7 +10,10 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationContext;
 import org.springframework.core.Ordered;
+import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.ErrorResponse;
+import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.servlet.HandlerExceptionResolver;
 import org.springframework.web.servlet.ModelAndView;
 
@@ -58,6 +61,11 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
         for (int depth = 0; cause != null && depth < DEEPEST_CAUSE; depth++, cause = cause.getCause()) {
             if (cause instanceof RateLimitExceededException refusal) {
                 return refusal;
+            }
+            if (cause instanceof ErrorResponse
+                    || AnnotatedElementUtils.hasAnnotation(cause.getClass(), ResponseStatus.class)) {
+                // The application caught the refusal and chose another answer.
+                return null;
             }
         }
         return null;

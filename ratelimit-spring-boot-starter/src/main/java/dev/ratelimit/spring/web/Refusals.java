@@ -81,12 +81,24 @@ public final class Refusals {
         }
         long retryAfter =
                 Math.max(refusal.decision().waitNanos(), exchange == null ? 0 : exchange.admission.retryAfter());
+        discardAnswer(response);
         response.setStatus(status(refusal).value());
         if (retryAfter != Decision.NEVER) {
             response.setHeader(HttpHeaders.RETRY_AFTER, Long.toString(QuotaHeaders.seconds(retryAfter)));
         }
         headers.writeTo(response);
         return new Summary(violated, retryAfter);
+    }
+
+    /** A handler may have begun its answer before it was refused, and no cache may serve a refusal to others. */
+    private static void discardAnswer(HttpServletResponse response) {
+        response.resetBuffer();
+        if (response.containsHeader(HttpHeaders.CONTENT_LENGTH)) {
+            response.setContentLength(-1);
+        }
+        if (response.containsHeader(HttpHeaders.CACHE_CONTROL) || response.containsHeader(HttpHeaders.EXPIRES)) {
+            response.setHeader(HttpHeaders.CACHE_CONTROL, "no-store");
+        }
     }
 
     void writeBody(
@@ -99,7 +111,7 @@ public final class Refusals {
             try {
                 handler.handle(request, response, refusal);
                 return;
-            } catch (RuntimeException e) {
+            } catch (IOException | RuntimeException e) {
                 customFailed.log("The RejectionHandler threw, so the default body is sent", e);
             }
         }
@@ -108,6 +120,7 @@ public final class Refusals {
         }
         String problem = problem(refusal, summary);
         response.resetBuffer();
+        response.setStatus(status(refusal).value());
         response.setContentType(MediaType.APPLICATION_PROBLEM_JSON_VALUE);
         response.setContentLength(problem.length());
         try {

@@ -1,18 +1,28 @@
 package dev.ratelimit.spring.support;
 
 import dev.ratelimit.ManualTimeSource;
+import dev.ratelimit.spring.autoconfigure.RateLimitAutoConfiguration;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.Socket;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.boot.jetty.autoconfigure.servlet.JettyServletWebServerAutoConfiguration;
+import org.springframework.boot.tomcat.autoconfigure.servlet.TomcatServletWebServerAutoConfiguration;
+import org.springframework.boot.webmvc.autoconfigure.DispatcherServletAutoConfiguration;
+import org.springframework.boot.webmvc.autoconfigure.WebMvcAutoConfiguration;
+import org.springframework.boot.webmvc.autoconfigure.error.ErrorMvcAutoConfiguration;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 
@@ -34,6 +44,18 @@ public final class TestApp implements AutoCloseable {
         if (!sources.contains(WithSecurity.class)) {
             sources.add(WithoutSecurity.class);
         }
+        return run(sources, properties);
+    }
+
+    /** Starts just a server, Spring MVC and the limiter, which is several times quicker. */
+    public static TestApp startBare(Server server, List<Class<?>> classes, String... properties) {
+        List<Class<?>> sources = new ArrayList<>(classes);
+        sources.add(server == Server.TOMCAT ? BareTomcat.class : BareJetty.class);
+        sources.add(BareMvc.class);
+        return run(sources, properties);
+    }
+
+    private static TestApp run(List<Class<?>> sources, String... properties) {
         return new TestApp(new SpringApplicationBuilder(sources.toArray(Class<?>[]::new))
                 .properties("server.port=0", "server.address=127.0.0.1", "server.shutdown=immediate")
                 .properties("spring.main.banner-mode=off", "management.health.redis.enabled=false")
@@ -76,10 +98,61 @@ public final class TestApp implements AutoCloseable {
         }
     }
 
+    /** Sends a request line such as {@code GET /a} and header lines byte for byte, which an HTTP client would not. */
+    public RawResponse raw(String methodAndTarget, String... headerLines) {
+        StringBuilder request = new StringBuilder(methodAndTarget + " HTTP/1.0\r\nHost: localhost\r\n");
+        for (String line : headerLines) {
+            request.append(line).append("\r\n");
+        }
+        return RawResponse.of(exchange(request + "\r\n"));
+    }
+
+    /** Sends text over one connection, and returns all that comes back until the server closes it. */
+    public String exchange(String requests) {
+        try (Socket socket = new Socket(InetAddress.getByAddress(new byte[] {127, 0, 0, 1}), port())) {
+            return exchange(socket, requests);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    public static String exchange(Socket socket, String requests) throws IOException {
+        socket.setSoTimeout(60_000);
+        socket.getOutputStream().write(requests.getBytes(StandardCharsets.ISO_8859_1));
+        return new String(socket.getInputStream().readAllBytes(), StandardCharsets.ISO_8859_1);
+    }
+
+    public record RawResponse(int status, String body) {
+
+        public static RawResponse of(String text) {
+            return new RawResponse(
+                    Integer.parseInt(text.substring(9, 12)), text.substring(text.indexOf("\r\n\r\n") + 4));
+        }
+    }
+
     @Override
     public void close() {
         context.close();
     }
+
+    public enum Server {
+        TOMCAT,
+        JETTY
+    }
+
+    @ImportAutoConfiguration(TomcatServletWebServerAutoConfiguration.class)
+    static class BareTomcat {}
+
+    @ImportAutoConfiguration(JettyServletWebServerAutoConfiguration.class)
+    static class BareJetty {}
+
+    @ImportAutoConfiguration({
+        DispatcherServletAutoConfiguration.class,
+        WebMvcAutoConfiguration.class,
+        ErrorMvcAutoConfiguration.class,
+        RateLimitAutoConfiguration.class
+    })
+    static class BareMvc {}
 
     /** Turns on everything that Boot finds, Spring Security included. */
     @EnableAutoConfiguration
