@@ -6,11 +6,16 @@ import dev.ratelimit.spring.policy.Addresses;
 import dev.ratelimit.spring.policy.InvalidSettingException;
 import dev.ratelimit.spring.policy.Syntax;
 import dev.ratelimit.spring.web.ClientAddresses;
+import dev.ratelimit.spring.web.Mappings;
+import inet.ipaddr.IPAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import org.springframework.boot.actuate.autoconfigure.web.server.ManagementPortType;
 import org.springframework.boot.cloud.CloudPlatform;
 import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.bind.Binder;
@@ -33,6 +38,8 @@ final class ServerSettings {
             "fe80::/10");
 
     private static final int DEFAULT_SECURITY_ORDER = -100;
+    private static final String MANAGEMENT_PORT_TYPE =
+            "org.springframework.boot.actuate.autoconfigure.web.server.ManagementPortType";
     private static final String TOMCAT_HEADER = "server.tomcat.remoteip.remote-ip-header";
 
     private final Environment environment;
@@ -48,9 +55,6 @@ final class ServerSettings {
     }
 
     ClientAddresses clientAddresses(RateLimitProperties properties) {
-        List<String> trusted = Objects.requireNonNullElseGet(
-                properties.trustedProxies(), () -> usesForwardedHeaders() ? PRIVATE_RANGES : List.of());
-        boolean none = trusted.size() == 1 && trusted.get(0).strip().equalsIgnoreCase("none");
         String header = Objects.requireNonNullElseGet(properties.forwardedHeader(), this::forwardedHeader)
                 .strip();
         if (!header.matches("[\\w-]+")) {
@@ -60,10 +64,33 @@ final class ServerSettings {
         if (properties.ipv6Prefix() < 1 || properties.ipv6Prefix() > 128) {
             throw new InvalidSettingException("ratelimit.ipv6-prefix", properties.ipv6Prefix(), "Use 1 to 128.");
         }
-        return new ClientAddresses(
-                reading("ratelimit.trusted-proxies", trusted, () -> Addresses.of(none ? List.of() : trusted)),
-                header,
-                properties.ipv6Prefix());
+        return new ClientAddresses(trustedProxies(properties.trustedProxies()), header, properties.ipv6Prefix());
+    }
+
+    private Predicate<IPAddress> trustedProxies(@Nullable List<String> listed) {
+        if (listed != null) {
+            boolean none = listed.size() == 1 && listed.get(0).strip().equalsIgnoreCase("none");
+            return reading("ratelimit.trusted-proxies", listed, () -> Addresses.of(none ? List.of() : listed))
+                    ::contains;
+        }
+        if (!usesForwardedHeaders()) {
+            return address -> false;
+        }
+        return tomcatProxies("server.tomcat.remoteip.internal-proxies", PRIVATE_RANGES)
+                .or(tomcatProxies("server.tomcat.remoteip.trusted-proxies", List.of()));
+    }
+
+    /** An application that has told Tomcat its proxies means the same ones here. A slash marks ranges, as it does there. */
+    private Predicate<IPAddress> tomcatProxies(String property, List<String> otherwise) {
+        String proxies = text(property, "");
+        if (proxies.isEmpty()) {
+            return Addresses.of(otherwise)::contains;
+        }
+        if (proxies.contains("/")) {
+            return reading(property, proxies, () -> Addresses.of(List.of(proxies)))::contains;
+        }
+        Pattern pattern = reading(property, proxies, () -> Pattern.compile(proxies));
+        return address -> pattern.matcher(address.toNormalizedString()).matches();
     }
 
     private boolean usesForwardedHeaders() {
@@ -82,19 +109,24 @@ final class ServerSettings {
     private String forwardedHeader() {
         boolean rfc7239 = Syntax.canonical(text("server.request.header.forwarded.naming", ""))
                 .equals("rfc7239");
-        return text(TOMCAT_HEADER, rfc7239 ? "Forwarded" : "X-Forwarded-For");
+        String tomcats = text(TOMCAT_HEADER, "");
+        return !tomcats.isEmpty() ? tomcats : rfc7239 ? "Forwarded" : "X-Forwarded-For";
+    }
+
+    Mappings probePaths() {
+        String servletPath = path(text("spring.mvc.servlet.path", ""));
+        boolean actuator = ClassUtils.isPresent(MANAGEMENT_PORT_TYPE, getClass().getClassLoader());
+        return new Mappings(servletPath.equals("/") ? "" : servletPath, actuator ? probes() : List.of());
     }
 
     /** Returns the patterns of the health probes on the application's own port. */
-    List<String> probePaths() {
+    private List<String> probes() {
         List<String> paths = new ArrayList<>();
-        if (!ClassUtils.isPresent(
-                "org.springframework.boot.actuate.endpoint.EndpointId",
-                getClass().getClassLoader())) {
-            return paths;
+        boolean samePort = ManagementPortType.get(environment) == ManagementPortType.SAME;
+        if (samePort) {
+            String base = text("management.endpoints.web.base-path", "/actuator");
+            paths.add(path(base + "/" + text("management.endpoints.web.path-mapping.health", "health") + "/**"));
         }
-        String base = text("management.endpoints.web.base-path", "/actuator");
-        paths.add(path(base + "/" + text("management.endpoints.web.path-mapping.health", "health") + "/**"));
         if (binder.bind("management.endpoint.health.probes.add-additional-paths", Boolean.class)
                 .orElseGet(() -> false)) {
             paths.addAll(List.of("/livez", "/readyz"));
@@ -105,7 +137,7 @@ final class ServerSettings {
                 .values()
                 .stream()
                 .map(HealthGroup::additionalPath)
-                .filter(Objects::nonNull)
+                .filter(additional -> additional != null && (samePort || additional.startsWith("server:")))
                 .forEach(additional -> paths.add(path(additional.substring(additional.indexOf(':') + 1))));
         return paths;
     }

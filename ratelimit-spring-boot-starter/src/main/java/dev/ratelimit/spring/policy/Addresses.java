@@ -10,7 +10,8 @@ import org.jspecify.annotations.Nullable;
 /** A set of IP addresses and ranges. Nothing here asks DNS, and an IPv4-mapped address is its IPv4 address. */
 public final class Addresses {
 
-    private static final int LONGEST = 64;
+    /** No longer text is an address. */
+    public static final int LONGEST = 64;
 
     private final List<IPAddress> ranges;
 
@@ -72,6 +73,13 @@ public final class Addresses {
                 .allowWildcardedSeparator(false)
                 .allow_inet_aton(false)
                 .setRangeOptions(RangeParameters.NO_RANGE)
+                .getIPv4AddressParametersBuilder()
+                .allowBinary(false)
+                .getParentBuilder()
+                .getIPv6AddressParametersBuilder()
+                .allowBinary(false)
+                .allowBase85(false)
+                .getParentBuilder()
                 .toParams();
     }
 }

@@ -73,7 +73,19 @@ public final class Key {
 
     /** Returns a key that a person typed as requests spell it. */
     public String normalize(String key) {
-        return parts.length == 1 ? parts[0].normalize(key) : key;
+        if (parts.length == 1) {
+            return parts[0].normalize(key);
+        }
+        StringJoiner normal = new StringJoiner("|");
+        int start = 0;
+        int part = 0;
+        for (int i = 0; i < key.length() && part < parts.length - 1; i += key.charAt(i) == '\\' ? 2 : 1) {
+            if (key.charAt(i) == '|') {
+                normal.add(parts[part++].normalize(key.substring(start, i)));
+                start = i + 1;
+            }
+        }
+        return normal.add(parts[part].normalize(key.substring(start))).toString();
     }
 
     /** Returns the parts. */

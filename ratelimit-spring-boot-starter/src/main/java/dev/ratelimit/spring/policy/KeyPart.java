@@ -34,7 +34,9 @@ public record KeyPart(Kind kind, String name) {
         for (Kind kind : Kind.values()) {
             if (kind != Kind.EXPRESSION
                     && kind.name().equalsIgnoreCase(halves[0].strip())
-                    && (kind.isNamed() ? name.matches("[^\\s\"']+") : halves.length == 1)) {
+                    && (kind.isNamed()
+                            ? name.matches(kind == Kind.HEADER ? "[\\w.-]+" : "[^\\s\"'|{}<>]+")
+                            : halves.length == 1)) {
                 if (kind == Kind.BEAN && !keyResolvers.contains(name)) {
                     throw new IllegalArgumentException("There is no KeyResolver bean named '" + name
                             + "'. Declare one, or use one of " + keyResolvers + ".");
@@ -49,9 +51,24 @@ public record KeyPart(Kind kind, String name) {
 
     /** Returns a value as keys spell it. Logins ignore case and surrounding space, so parameters do too. */
     String normalize(String value) {
-        return kind == Kind.PARAM
-                ? value.strip().trim().toUpperCase(Locale.ROOT).toLowerCase(Locale.ROOT)
-                : value;
+        return kind == Kind.PARAM ? withoutMargins(LetterCase.fold(value)) : value;
+    }
+
+    /** Drops whatever {@link String#trim} or {@link String#strip} would, in any mixture. */
+    private static String withoutMargins(String value) {
+        int start = 0;
+        int end = value.length();
+        while (start < end && isMargin(value.charAt(start))) {
+            start++;
+        }
+        while (start < end && isMargin(value.charAt(end - 1))) {
+            end--;
+        }
+        return value.substring(start, end);
+    }
+
+    private static boolean isMargin(char c) {
+        return c <= ' ' || Character.isWhitespace(c);
     }
 
     @Override

@@ -9,17 +9,17 @@ import inet.ipaddr.IPAddress;
 import jakarta.servlet.ServletContext;
 import jakarta.servlet.http.HttpServletRequest;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Finds a request's client: the peer or, through trusted proxies, the rightmost entry that is not one of them. */
 public final class ClientAddresses {
 
     private static final int MOST_PROXIES = 32;
-    private static final int LONGEST_ADDRESS = 64;
     private static final int IGNORED_BEFORE_HINT = 10;
     private static final Client NOBODY = new Client(Caller.NO_ADDRESS, null, false);
 
-    private final Addresses trustedProxies;
+    private final Predicate<IPAddress> trustedProxies;
     private final String header;
     private final boolean rfc7239;
     private final int ipv6Prefix;
@@ -39,7 +39,7 @@ public final class ClientAddresses {
     record Client(String key, @Nullable IPAddress ip, boolean trusted) {}
 
     /** Creates a reader that believes {@code header} from {@code trustedProxies}. */
-    public ClientAddresses(Addresses trustedProxies, String header, int ipv6Prefix) {
+    public ClientAddresses(Predicate<IPAddress> trustedProxies, String header, int ipv6Prefix) {
         this.trustedProxies = trustedProxies;
         this.header = header;
         this.rfc7239 = header.equalsIgnoreCase("Forwarded");
@@ -60,8 +60,9 @@ public final class ClientAddresses {
         if (hop.lines().isEmpty()) {
             return client;
         }
-        if (trustedProxies.isEmpty()) {
+        if (!client.trusted()) {
             noteIgnoredHeader();
+            return client;
         }
         ForwardedEntries entries = new ForwardedEntries(hop.lines(), rfc7239);
         for (int hops = 0; client.trusted() && hops < MOST_PROXIES; hops++) {
@@ -77,7 +78,7 @@ public final class ClientAddresses {
     }
 
     private Client parse(String text) {
-        if (text.length() > LONGEST_ADDRESS) {
+        if (text.length() > Addresses.LONGEST) {
             return NOBODY;
         }
         Client known = parsed.policy().getIfPresentQuietly(text);
@@ -90,13 +91,14 @@ public final class ClientAddresses {
             return NOBODY;
         }
         IPAddress network = ip.isIPv4() || ipv6Prefix == ip.getBitCount() ? ip : ip.toPrefixBlock(ipv6Prefix);
-        return new Client(network.toCanonicalString(), ip, trustedProxies.contains(ip));
+        return new Client(network.toCanonicalString(), ip, trustedProxies.test(ip));
     }
 
     private void noteIgnoredHeader() {
         if (ignoredHeaders.get() < IGNORED_BEFORE_HINT && ignoredHeaders.incrementAndGet() == IGNORED_BEFORE_HINT) {
             hint.log(
-                    "Requests keep arriving with " + header + ", which is ignored. If this application is behind a "
+                    "Requests keep arriving with " + header
+                            + " from an untrusted peer, so it is ignored. If this application is behind a "
                             + "proxy, all its clients share one budget: list the proxy in ratelimit.trusted-proxies",
                     null);
         }

@@ -51,16 +51,21 @@ final class ForwardedEntries {
         return i;
     }
 
+    /** An entry with two of them names nobody: one came from the client, in a value that the proxy left unquoted. */
     private String forParameter(String entry) {
+        String found = null;
         for (int to = entry.length(); to >= 0; ) {
             int semicolon = separatorBefore(entry, to, ';');
             String pair = entry.substring(semicolon + 1, to).strip();
             if (pair.regionMatches(true, 0, "for=", 0, 4)) {
-                return pair.substring(4).replace("\"", "");
+                if (found != null) {
+                    return "";
+                }
+                found = pair.substring(4).replace("\"", "");
             }
             to = semicolon;
         }
-        return "";
+        return found == null ? "" : found;
     }
 
     static String host(String node) {

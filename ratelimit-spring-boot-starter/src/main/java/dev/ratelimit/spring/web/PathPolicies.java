@@ -6,6 +6,7 @@ import dev.ratelimit.spring.policy.CountOnly;
 import dev.ratelimit.spring.policy.Key;
 import dev.ratelimit.spring.policy.KeyPart;
 import dev.ratelimit.spring.policy.KeyPart.Kind;
+import dev.ratelimit.spring.policy.LetterCase;
 import dev.ratelimit.spring.policy.Policy;
 import dev.ratelimit.spring.policy.PolicySpec;
 import jakarta.servlet.http.HttpServletRequest;
@@ -13,9 +14,9 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
 import org.springframework.http.server.PathContainer;
 import org.springframework.http.server.PathContainer.Element;
 import org.springframework.http.server.PathContainer.PathSegment;
@@ -28,8 +29,11 @@ import org.springframework.web.util.pattern.PathPatternParser;
  */
 public final class PathPolicies {
 
+    private static final Comparator<Match> CHARGING_ORDER = Comparator.comparingInt(match -> match.entry.order);
+
     private final Node root = new Node();
     private final boolean caseSensitive;
+    private final String servletPath;
     private final List<Route> probes;
     private int size;
 
@@ -60,15 +64,12 @@ public final class PathPolicies {
         final List<Entry> entries = new ArrayList<>();
     }
 
-    /**
-     * Reads and checks the policies' patterns.
-     *
-     * @param probePaths where health probes are mapped
-     */
-    public PathPolicies(List<Policy> policies, PathPatternParser parser, List<String> probePaths) {
+    /** Reads and checks the policies' patterns. */
+    public PathPolicies(List<Policy> policies, PathPatternParser parser, Mappings mappings) {
         caseSensitive = parser.isCaseSensitive();
-        probes = probePaths.stream()
-                .map(path -> new Route("GET", parser.parse(path), path))
+        servletPath = mappings.servletPath();
+        probes = mappings.probes().stream()
+                .map(path -> new Route("GET", parser.parse(servletPath + path), path))
                 .toList();
         policies.stream()
                 .sorted(Policy.chargingOrder(
@@ -92,12 +93,13 @@ public final class PathPolicies {
         }
     }
 
-    private static List<Route> routes(String property, List<String> texts, PathPatternParser parser) {
+    private List<Route> routes(String property, List<String> texts, PathPatternParser parser) {
         return reading(
                 property,
                 texts,
                 () -> texts.stream()
                         .map(text -> Route.parse(text, parser))
+                        .flatMap(route -> route.spellings(servletPath, parser))
                         .sorted(Comparator.comparing(Route::pattern, PathPattern.SPECIFICITY_COMPARATOR))
                         .toList());
     }
@@ -120,21 +122,17 @@ public final class PathPolicies {
             return List.of();
         }
         List<Match> matches = new ArrayList<>(2);
-        for (PathContainer path : RequestPaths.of(request)) {
-            collect(request.getMethod(), path, matches);
+        for (PathContainer path : RequestPaths.of(request, servletPath)) {
+            collect(request, path, matches);
         }
         if (matches.size() > 1) {
-            matches.sort(Comparator.comparingInt(match -> match.entry.order));
-            for (int i = matches.size() - 1; i > 0; i--) {
-                if (matches.get(i).entry.policy == matches.get(i - 1).entry.policy) {
-                    matches.remove(i);
-                }
-            }
+            matches.sort(CHARGING_ORDER);
         }
         return matches;
     }
 
-    private void collect(String method, PathContainer path, List<Match> matches) {
+    private void collect(HttpServletRequest request, PathContainer path, List<Match> matches) {
+        String method = request.getMethod();
         List<Element> elements = path.elements();
         Node node = root;
         // Elements alternate between a separator and a segment.
@@ -142,14 +140,39 @@ public final class PathPolicies {
             for (Entry entry : node.entries) {
                 if (entry.route.matches(method, path)
                         && !anyMatch(entry.exclude, method, path)
-                        && (entry.namesProbe || !anyMatch(probes, method, path))) {
-                    matches.add(new Match(entry, path));
+                        && (entry.namesProbe
+                                || !anyMatch(probes, method, path)
+                                || triesPassword(request, entry.policy))) {
+                    keepBest(new Match(entry, path), matches);
                 }
             }
             node = next < elements.size() && elements.get(next) instanceof PathSegment segment
                     ? node.children.get(fold(segment.valueToMatch()))
                     : null;
         }
+    }
+
+    /** Credentials are checked on a probe's path as on any other, so it could be used to guess them. */
+    private static boolean triesPassword(HttpServletRequest request, Policy policy) {
+        CountOnly countOnly = policy.spec().countOnly();
+        return countOnly != null
+                && countOnly.countsFailedLogins()
+                && request.getHeader(HttpHeaders.AUTHORIZATION) != null;
+    }
+
+    /** A later path never displaces an earlier one, or dot segments could choose the key that a handler is charged to. */
+    @SuppressWarnings("ReferenceEquality")
+    private static void keepBest(Match match, List<Match> matches) {
+        for (int i = 0; i < matches.size(); i++) {
+            Match known = matches.get(i);
+            if (known.entry.policy == match.entry.policy) {
+                if (known.path == match.path && match.entry.order < known.entry.order) {
+                    matches.set(i, match);
+                }
+                return;
+            }
+        }
+        matches.add(match);
     }
 
     private static boolean anyMatch(List<Route> routes, String method, PathContainer path) {
@@ -162,6 +185,6 @@ public final class PathPolicies {
     }
 
     private String fold(String segment) {
-        return caseSensitive ? segment : segment.toLowerCase(Locale.ROOT);
+        return caseSensitive ? segment : LetterCase.fold(segment);
     }
 }

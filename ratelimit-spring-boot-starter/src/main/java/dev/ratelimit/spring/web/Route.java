@@ -1,14 +1,16 @@
 package dev.ratelimit.spring.web;
 
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.PathContainer;
+import org.springframework.web.util.UriUtils;
 import org.springframework.web.util.pattern.PathPattern;
 import org.springframework.web.util.pattern.PathPatternParser;
-import org.springframework.web.util.pattern.PatternParseException;
 
 /**
  * A Spring MVC pattern with an optional method, such as {@code POST /login}.
@@ -28,18 +30,33 @@ record Route(@Nullable String method, PathPattern pattern, String text) {
             throw new IllegalArgumentException("'" + text + "' is not a pattern. Start it with a slash, after an "
                     + "optional HTTP method, and put commas between several: /api/**, POST /login");
         }
+        if (path.matches("[^{]*\\?[^{]*=.*") || path.contains("/:")) {
+            throw new IllegalArgumentException("'" + text + "' would match nothing. Leave out any query, and write "
+                    + "a variable in braces: /items/{id}");
+        }
         try {
-            return new Route(method, parser.parse(path), method == null ? path : method + " " + path);
-        } catch (PatternParseException e) {
+            // Patterns are compared with decoded paths, and an escape is the only way to type a space.
+            PathPattern pattern = parser.parse(UriUtils.decode(path, StandardCharsets.UTF_8));
+            return new Route(method, pattern, method == null ? path : method + " " + path);
+        } catch (IllegalArgumentException e) {
             throw new IllegalArgumentException("Correct the pattern '" + path + "': " + e.getMessage(), e);
         }
+    }
+
+    /** Returns this as written, without its trailing slash, and both after the servlet path, which mappings omit. */
+    Stream<Route> spellings(String servletPath, PathPatternParser parser) {
+        String written = pattern.getPatternString();
+        return Stream.of(written, servletPath + written)
+                .flatMap(path -> Stream.of(path, path.replaceFirst("(?<=.)/$", "")))
+                .distinct()
+                .map(path -> new Route(method, parser.parse(path), text));
     }
 
     boolean matches(String requestMethod, PathContainer path) {
         // HEAD runs GET handlers.
         boolean methodMatches = method == null
-                || method.equals(requestMethod)
-                || (method.equals("GET") && requestMethod.equals("HEAD"));
+                || method.equalsIgnoreCase(requestMethod)
+                || (method.equals("GET") && requestMethod.equalsIgnoreCase("HEAD"));
         return methodMatches && pattern.matches(path);
     }
 
