@@ -82,17 +82,16 @@ public final class SecurityChains {
     }
 
     private static <T> boolean any(List<T> candidates, Predicate<T> answers) {
-        try {
-            for (int i = 0; i < candidates.size(); i++) {
+        for (int i = 0; i < candidates.size(); i++) {
+            try {
                 if (answers.test(candidates.get(i))) {
                     return true;
                 }
+            } catch (RuntimeException e) {
+                // The request is malformed, or this matcher needs something that only its own chain sets up.
             }
-            return false;
-        } catch (RuntimeException malformed) {
-            // Spring Security's firewall is about to reject it.
-            return false;
         }
+        return false;
     }
 
     List<Filter> filtersFor(HttpServletRequest request) {
