@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class Account extends Usage {
 
-    /** This object, the cache's node, its hash table entry and an empty key. */
-    private static final int OVERHEAD_BYTES = 208;
+    /** This object, the cache's node, its hash table entry and an empty key, with room for 8-byte references. */
+    private static final int OVERHEAD_BYTES = 232;
 
     /** The least that a sliding window grows by. Sizes in this unit fit in a {@code char}, which keeps this small. */
     private static final int SIZE_UNIT = 32;

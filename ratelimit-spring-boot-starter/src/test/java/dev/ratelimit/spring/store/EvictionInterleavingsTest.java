@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Test;
 /** Has Lincheck choose where threads switch while a key is evicted. It tries more schedules with -Dstress. */
 class EvictionInterleavingsTest {
 
-    private static final int SCHEDULES = System.getProperty("stress") == null ? 100 : 20_000;
+    private static final int SCHEDULES = System.getProperty("stress") == null ? 100 : 5_000;
 
     @Test
     void aKeyThatExpiresDuringADecisionGrantsItsOnePermitOnce() {

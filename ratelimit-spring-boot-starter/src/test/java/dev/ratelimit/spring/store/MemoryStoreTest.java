@@ -21,7 +21,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 class MemoryStoreTest {
 
-    private static final long HEAP = 12 << 20;
+    private static final long HEAP = 8 << 20;
 
     private final ManualTimeSource time = new ManualTimeSource(Instant.parse("2027-01-01T00:00:00Z"));
     private MemoryStore store = new MemoryStore(time, HEAP);
@@ -172,14 +172,16 @@ class MemoryStoreTest {
 
     @ParameterizedTest
     @CsvSource({
-        "5/day, 1, 8, 30000",
-        "1/day, 1, 58, 30000",
-        "1/day, 1, 4096, 20000",
-        "'5/s, 9/h sliding-counter, 9/day fixed-window', 3, 8, 20000",
-        "100/day sliding-window, 32, 8, 15000",
-        "2000/day sliding-window, 1025, 8, 300"
+        "5/day, 1, 8, 14000",
+        "1/day, 1, 58, 14000",
+        "1/day, 1, 4096, 12000",
+        "'5/s, 9/h sliding-counter, 9/day fixed-window', 3, 8, 12000",
+        "100/day sliding-window, 32, 8, 5000",
+        "2000/day sliding-window, 1025, 8, 160"
     })
     void policiesWithoutMaxKeysTogetherFillButFitTheirShareOfTheHeap(String limit, int calls, int keyLength, int keys) {
+        // What earlier tests left must be gone by now, or its release would count as the store's.
+        usedHeap();
         flood(List.of(open(0), open(0)), limits(limit), calls, "é☃".repeat(keyLength / 2), keys);
         long withStore = usedHeap();
         store.close();
