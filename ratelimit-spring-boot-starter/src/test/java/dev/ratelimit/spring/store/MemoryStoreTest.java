@@ -14,6 +14,7 @@ import java.time.ZoneOffset;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -26,8 +27,10 @@ class MemoryStoreTest {
     private final ManualTimeSource time = new ManualTimeSource(Instant.parse("2027-01-01T00:00:00Z"));
     private MemoryStore store = new MemoryStore(time, HEAP);
 
+    /** Also before each test: while the janitor holds a cache, evictions wait, and sizes are not exact. */
+    @BeforeEach
     @AfterEach
-    void close() {
+    void stopTheJanitor() {
         store.close();
     }
 
@@ -141,6 +144,7 @@ class MemoryStoreTest {
 
     @Test
     void recoveredKeysLeaveWithoutTrafficAndAreNotEvictions() {
+        store = new MemoryStore(time, HEAP);
         Limits limits = limits("1/min");
         Budgets budgets = open(0);
         IntStream.range(0, 500).forEach(i -> take(budgets, "key" + i, limits, 1));
@@ -184,7 +188,6 @@ class MemoryStoreTest {
         usedHeap();
         flood(List.of(open(0), open(0)), limits(limit), calls, "é☃".repeat(keyLength / 2), keys);
         long withStore = usedHeap();
-        store.close();
         store = new MemoryStore(time, HEAP);
         assertThat(withStore - usedHeap()).isBetween(HEAP / 3, HEAP);
     }
