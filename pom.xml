@@ -149,6 +149,91 @@
   </build>
 
   <profiles>
+    <!-- The modules that are published as libraries: those with an overview page for their Javadoc. -->
+    <profile>
+      <id>library</id>
+      <activation>
+        <file>
+          <exists>${basedir}/src/main/javadoc/overview.html</exists>
+        </file>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <!-- The published POM has no parent, and so imports no version of Boot. -->
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>flatten-maven-plugin</artifactId>
+            <version>1.8.0</version>
+            <configuration>
+              <flattenMode>oss</flattenMode>
+              <outputDirectory>${project.build.directory}</outputDirectory>
+            </configuration>
+            <executions>
+              <execution>
+                <phase>prepare-package</phase>
+                <goals>
+                  <goal>flatten</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-jar-plugin</artifactId>
+            <configuration>
+              <archive>
+                <manifestEntries>
+                  <Automatic-Module-Name>${module.name}</Automatic-Module-Name>
+                </manifestEntries>
+              </archive>
+            </configuration>
+          </plugin>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <doclint>all,-missing</doclint>
+              <quiet>true</quiet>
+              <legacyMode>true</legacyMode>
+              <detectOfflineLinks>false</detectOfflineLinks>
+              <!-- What applications use. The rest is public only to cross packages. -->
+              <sourceFileIncludes>
+                <include>dev/ratelimit/*.java</include>
+                <include>dev/ratelimit/spring/*.java</include>
+                <include>dev/ratelimit/spring/test/AutoConfigureRateLimits.java</include>
+                <include>dev/ratelimit/spring/web/KeyResolver.java</include>
+                <include>dev/ratelimit/spring/web/RejectionHandler.java</include>
+                <include>dev/ratelimit/spring/web/TierResolver.java</include>
+              </sourceFileIncludes>
+            </configuration>
+            <executions>
+              <execution>
+                <phase>verify</phase>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
+      <id>consumer</id>
+      <modules>
+        <module>ratelimit-spring-boot-starter/src/it</module>
+      </modules>
+    </profile>
     <profile>
       <id>benchmark</id>
       <modules>

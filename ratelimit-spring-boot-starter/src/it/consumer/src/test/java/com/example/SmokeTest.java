@@ -1,0 +1,175 @@
+package com.example;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import java.io.File;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.List;
+import java.util.jar.JarFile;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
+
+/** Runs the packaged application. A full build has the actuator, Security and Redis; the other has only the starter. */
+class SmokeTest {
+
+    private static final boolean FULL = Boolean.getBoolean("full");
+    private static final String JAR = System.getProperty("jar");
+    private static final File LOG = new File(JAR + ".log");
+    private static final HttpClient CLIENT =
+            HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+    private static final List<Process> started = new ArrayList<>();
+
+    private static int port;
+    private static int redisPort;
+
+    @BeforeAll
+    static void start() throws Exception {
+        port = freePort();
+        redisPort = freePort();
+        if (FULL) {
+            run("redis-server", "--bind", "127.0.0.1", "--port", "" + redisPort, "--save", "");
+        }
+        Process app = run(
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "-XX:TieredStopAtLevel=1",
+                "-Dspring.aot.enabled=" + Boolean.getBoolean("aot"),
+                "-jar",
+                JAR,
+                "--server.port=" + port,
+                "--spring.data.redis.port=" + redisPort,
+                "--ratelimit.redis.timeout=5s",
+                "--ratelimit.store=" + (FULL ? "redis" : "memory"));
+        await().atMost(Duration.ofMinutes(2)).until(() -> !app.isAlive() || log().contains("Started Consumer"));
+        assertThat(log()).contains("Started Consumer");
+    }
+
+    @AfterAll
+    static void stop() {
+        started.forEach(Process::destroy);
+    }
+
+    @Test
+    void theStarterBringsNothingButItsCacheAndAddressParser() throws IOException {
+        try (JarFile jar = new JarFile(JAR)) {
+            List<String> libraries = jar.stream().map(entry -> entry.getName()).toList();
+            assertThat(libraries).contains("BOOT-INF/lib/spring-boot-" + System.getProperty("boot") + ".jar");
+            assertThat(libraries.stream().anyMatch(name -> name.matches(".*lib/.*(lettuce|actuator|security).*")))
+                    .isEqualTo(FULL);
+            assertThat(libraries).noneMatch(name -> name.contains("lib/spring-test"));
+        }
+        assertThat(log()).containsIgnoringCase(System.getProperty("server") + " started");
+        assertThat(log().contains("AOT-processed")).isEqualTo(Boolean.getBoolean("aot"));
+    }
+
+    @Test
+    void theFilterLimitsTheAddressThatTheProxySaw() throws Exception {
+        assertThat(get("/items/1", "198.51.100.1, 192.0.2.1").statusCode()).isEqualTo(200);
+        assertThat(get("/items/1", "198.51.100.2, 192.0.2.1").statusCode()).isEqualTo(200);
+
+        HttpResponse<String> refused = get("/items/1", "198.51.100.3, 192.0.2.1");
+
+        assertThat(refused.statusCode()).isEqualTo(429);
+        assertThat(refused.headers().firstValue("Retry-After")).isPresent();
+        assertThat(refused.body()).contains("\"violated-policies\":[\"items\"]");
+        assertThat(get("/items/1", "192.0.2.2").statusCode()).isEqualTo(200);
+    }
+
+    @Test
+    void theAnnotationLimitsByItsArgument() throws Exception {
+        assertThat(get("/search?shop=a", "192.0.2.3").statusCode()).isEqualTo(200);
+        assertThat(get("/search?shop=a", "192.0.2.3").statusCode()).isEqualTo(200);
+
+        HttpResponse<String> refused = get("/search?shop=a", "192.0.2.3");
+
+        assertThat(refused.statusCode()).isEqualTo(429);
+        assertThat(refused.body()).isEqualTo("refused by Shop.search");
+        assertThat(get("/search?shop=b", "192.0.2.3").statusCode()).isEqualTo(200);
+    }
+
+    @Test
+    void aQueuedRequestWaitsItsTurn() throws Exception {
+        long start = System.nanoTime();
+
+        assertThat(get("/queue", "192.0.2.4").statusCode()).isEqualTo(200);
+        assertThat(get("/queue", "192.0.2.4").statusCode()).isEqualTo(200);
+
+        assertThat(Duration.ofNanos(System.nanoTime() - start)).isGreaterThan(Duration.ofMillis(990));
+    }
+
+    @Test
+    @EnabledIfSystemProperty(named = "full", matches = "true")
+    void onlyWrongPasswordsCount() throws Exception {
+        List<Integer> statuses = new ArrayList<>();
+        for (String password : List.of("right", "wrong", "wrong", "wrong")) {
+            statuses.add(send("/account", "192.0.2.5", password).statusCode());
+        }
+
+        assertThat(statuses).containsExactly(200, 401, 401, 429);
+    }
+
+    @Test
+    @EnabledIfSystemProperty(named = "full", matches = "true")
+    void usageIsInRedisAndShowsInTheActuator() throws Exception {
+        for (int i = 0; i < 3; i++) {
+            get("/items/1", "192.0.2.6");
+        }
+
+        Process keys = new ProcessBuilder("redis-cli", "-p", "" + redisPort, "--scan").start();
+        assertThat(new String(keys.getInputStream().readAllBytes(), UTF_8)).contains("ratelimit:consumer", "items");
+        assertThat(get("/actuator/metrics/ratelimit.requests?tag=policy:items&tag=outcome:rejected", "192.0.2.6")
+                        .body())
+                .containsPattern("\"value\":[1-9]");
+        assertThat(get("/actuator/ratelimits/items", "192.0.2.6").body()).contains("topRejected", "192.0.2.6");
+        assertThat(get("/actuator/ratelimits/items?key=192.0.2.6", "192.0.2.6").body())
+                .contains("\"remaining\":0");
+    }
+
+    private static HttpResponse<String> get(String path, String forwardedFor) throws Exception {
+        return send(path, forwardedFor, "right");
+    }
+
+    private static HttpResponse<String> send(String path, String forwardedFor, String password) throws Exception {
+        String credentials = Base64.getEncoder().encodeToString(("customer:" + password).getBytes(UTF_8));
+        return CLIENT.send(
+                HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + port + path))
+                        .header("X-Forwarded-For", forwardedFor)
+                        .header("X-Requested-With", "XMLHttpRequest")
+                        .header("Authorization", "Basic " + credentials)
+                        .build(),
+                HttpResponse.BodyHandlers.ofString());
+    }
+
+    private static Process run(String... command) throws IOException {
+        Process process = new ProcessBuilder(command)
+                .redirectErrorStream(true)
+                .redirectOutput(ProcessBuilder.Redirect.appendTo(LOG))
+                .start();
+        started.add(process);
+        return process;
+    }
+
+    private static String log() throws IOException {
+        return Files.readString(LOG.toPath());
+    }
+
+    private static int freePort() throws IOException {
+        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            return socket.getLocalPort();
+        }
+    }
+}
