@@ -1,5 +1,6 @@
 package dev.ratelimit.spring.web;
 
+import static dev.ratelimit.spring.support.GatedTime.until;
 import static dev.ratelimit.spring.support.TestApp.send;
 import static dev.ratelimit.spring.web.SecuredApp.AUTHORIZATION;
 import static dev.ratelimit.spring.web.SecuredApp.FROM;
@@ -26,6 +27,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.context.annotation.Bean;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RestController;
@@ -43,6 +46,11 @@ class AroundSecurityTest {
         @RequestMapping("/**")
         String any() {
             return "ok";
+        }
+
+        @GetMapping("/open/status")
+        ResponseEntity<Void> status(int code) {
+            return ResponseEntity.status(HttpStatus.valueOf(code)).build();
         }
 
         @GetMapping("/slow/annotated")
@@ -105,6 +113,9 @@ class AroundSecurityTest {
                 tenants.paths=/tenants
                 tenants.key=bean:tenant
                 tenants.limit=1/h
+                errors.paths=/open/status
+                errors.limit=3/h
+                errors.count-only=404, 5xx
                 ban.paths=/open/ban
                 ban.key=ip
                 ban.limit=1/s
@@ -264,6 +275,18 @@ class AroundSecurityTest {
         assertThat(List.of("ann", "bob", "ann", "throw-1", "throw-2"))
                 .map(user -> as(user, "/tenants").statusCode())
                 .containsExactly(200, 200, 429, 200, 429);
+    }
+
+    @Test
+    void onlyTheNamedStatusesCountAndAnExceptionIsA500() {
+        var errors = app.bean(RateLimiters.class).policy("errors");
+        for (int code : List.of(200, 400, 204, 404, 503)) {
+            assertThat(as("ann", "/open/status?code=" + code).statusCode()).isEqualTo(code);
+            int left = code == 404 ? 2 : code == 503 ? 1 : 3;
+            until(() -> errors.decide("ann", 0).remaining() == left);
+        }
+
+        assertThat(statuses(2, () -> as("ann", "/open/status?code=999"))).containsExactly(500, 429);
     }
 
     @Test

@@ -288,4 +288,12 @@ class LoginProtectionTest {
 
         assertThat(statuses(6, () -> send(preflight))).endsWith(sixth);
     }
+
+    @Test
+    void passwordsCannotBeTriedOnAHealthProbe() {
+        assertThat(statuses(6, () -> app.get("/actuator/health", FROM, address, AUTHORIZATION, basic("ann", "wrong"))))
+                .containsExactly(401, 401, 401, 401, 401, 429);
+
+        assertThat(app.get("/actuator/health", FROM, address).statusCode()).isEqualTo(200);
+    }
 }

@@ -122,6 +122,7 @@ class MaxWaitTest {
         assertThat(awaitAnswers(sent, 5))
                 .map(HttpResponse::statusCode)
                 .containsExactlyInAnyOrder(200, 429, 429, 429, 429);
+        time.awaitSleepers(5);
 
         for (int left = 5; left > 0; left--) {
             time.advance(Duration.ofMillis(199));

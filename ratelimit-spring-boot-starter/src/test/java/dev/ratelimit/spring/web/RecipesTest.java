@@ -239,6 +239,7 @@ class RecipesTest {
                 .limit(8)
                 .forEach(Thread::start);
         until(() -> outbox.sent().size() == 1 && outbox.postponed().size() == 3);
+        app.bean(GatedTime.class).awaitSleepers(4);
 
         app.bean(GatedTime.class).advance(Duration.ofSeconds(1));
         until(() -> outbox.sent().size() == 3);
