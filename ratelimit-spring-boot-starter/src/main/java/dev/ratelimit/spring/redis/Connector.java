@@ -1,5 +1,6 @@
 package dev.ratelimit.spring.redis;
 
+import io.lettuce.core.AbstractRedisClient;
 import io.lettuce.core.ClientOptions;
 import io.lettuce.core.ClientOptions.DisconnectedBehavior;
 import io.lettuce.core.RedisClient;
@@ -34,15 +35,15 @@ final class Connector implements AutoCloseable {
 
     private static final int THREADS = 2;
 
-    private final List<? extends RedisConfiguration> servers;
     private final boolean cluster;
     private final ClientResources resources;
-    private final LettuceClientConfiguration client;
+
+    /** They only turn settings into clients, which connect to nothing until they are asked to. */
+    private final List<LettuceConnectionFactory> servers;
 
     /** Creates a connector that gives each step of connecting {@code patience}. */
     Connector(LettuceConnectionFactory application, Duration patience) {
         LettuceClientConfiguration theirs = application.getClientConfiguration();
-        servers = servers(application);
         cluster = application.isClusterAware();
         resources = resources(theirs);
         var ours = LettuceClientConfiguration.builder()
@@ -59,7 +60,10 @@ final class Connector implements AutoCloseable {
                 tls.startTls();
             }
         }
-        client = ours.build();
+        servers = servers(application).stream()
+                .map(server -> new LettuceConnectionFactory(server, ours.build()))
+                .toList();
+        servers.forEach(LettuceConnectionFactory::start);
     }
 
     /** Reads the field, because no getter reveals a fixed list of replicas: they all answer "localhost" for one. */
@@ -127,20 +131,15 @@ final class Connector implements AutoCloseable {
 
     /** Connects from scratch, so that Sentinel or the cluster is asked anew who the primaries are. Blocks. */
     Link connect(int choice) {
-        var factory = new LettuceConnectionFactory(servers.get(choice), client);
-        factory.start();
-        try {
-            if (factory.getRequiredNativeClient() instanceof RedisClusterClient nodes) {
-                var connection = nodes.connect(ByteArrayCodec.INSTANCE);
-                reachPrimaries(connection);
-                return new Link(factory, connection, connection.async());
-            }
-            var connection = ((RedisClient) factory.getRequiredNativeClient()).connect(ByteArrayCodec.INSTANCE);
-            return new Link(factory, connection, connection.async());
-        } catch (RuntimeException e) {
-            factory.destroy();
-            throw e;
+        AbstractRedisClient client = servers.get(choice).getRequiredNativeClient();
+        if (client instanceof RedisClusterClient nodes) {
+            nodes.refreshPartitions();
+            var connection = nodes.connect(ByteArrayCodec.INSTANCE);
+            reachPrimaries(connection);
+            return new Link(connection, connection.async());
         }
+        var connection = ((RedisClient) client).connect(ByteArrayCodec.INSTANCE);
+        return new Link(connection, connection.async());
     }
 
     /**
@@ -158,18 +157,15 @@ final class Connector implements AutoCloseable {
 
     @Override
     public void close() {
+        servers.forEach(LettuceConnectionFactory::destroy);
         resources.shutdown(0, 1, TimeUnit.SECONDS).awaitUninterruptibly(2, TimeUnit.SECONDS);
     }
 
     /** An open connection. Closing it fails the commands that are under way. */
-    record Link(
-            LettuceConnectionFactory factory,
-            StatefulConnection<?, ?> connection,
-            RedisClusterAsyncCommands<byte[], byte[]> commands) {
+    record Link(StatefulConnection<?, ?> connection, RedisClusterAsyncCommands<byte[], byte[]> commands) {
 
         void close() {
             connection.close();
-            factory.destroy();
         }
     }
 }

@@ -71,6 +71,13 @@ class OutageTest {
                                 server -> server.cli("replicaof", "no", "one"))));
     }
 
+    private static List<String> complaints(CapturedOutput log) {
+        return log.getAll()
+                .lines()
+                .filter(line -> line.matches(".*(WARN|ERROR).*"))
+                .toList();
+    }
+
     private static Terms onFailure(OnStoreFailure rule) {
         return terms(Duration.ZERO, false, 0, rule);
     }
@@ -109,9 +116,7 @@ class OutageTest {
         eventually().until(() -> allows(deny, "after", THREE));
         assertThat(remaining(instances.on(redis).open(denying), "after", THREE)).isEqualTo(2);
         assertThat(log.getAll()).containsOnlyOnce("Redis is out of reach").containsOnlyOnce("Redis is back");
-        assertThat(log.getAll().lines())
-                .filteredOn(line -> line.matches(".*(WARN|ERROR).*"))
-                .hasSize(1);
+        assertThat(complaints(log)).hasSize(1);
     }
 
     @Test
@@ -127,12 +132,15 @@ class OutageTest {
     }
 
     @Test
-    void anApplicationStartsWhileRedisIsDown() {
+    void anApplicationStartsWhileRedisIsDownAndLogsItOnce(CapturedOutput log) {
         redis.kill();
-        RedisStore store = instances.on(redis);
+        RedisStore store = instances.on(factory(redis), TIMEOUT);
         Terms terms = onFailure(OnStoreFailure.LOCAL);
         Budgets budgets = store.open(terms);
         assertThat(successes(1, 5, thread -> allows(budgets, "key", THREE))).isEqualTo(3);
+        // Long enough for the timers of failed attempts to run out.
+        await().during(Duration.ofMillis(2500)).until(store.status::isDegraded);
+        assertThat(complaints(log)).singleElement().asString().contains("Connection refused");
 
         redis.restart();
 
