@@ -113,7 +113,7 @@ final class ServerSettings {
         return !tomcats.isEmpty() ? tomcats : rfc7239 ? "Forwarded" : "X-Forwarded-For";
     }
 
-    Mappings probePaths() {
+    Mappings mappings() {
         String servletPath = path(text("spring.mvc.servlet.path", ""));
         boolean actuator = ClassUtils.isPresent(MANAGEMENT_PORT_TYPE, getClass().getClassLoader());
         return new Mappings(servletPath.equals("/") ? "" : servletPath, actuator ? probes() : List.of());

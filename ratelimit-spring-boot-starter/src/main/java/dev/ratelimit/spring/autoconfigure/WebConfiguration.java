@@ -49,7 +49,7 @@ final class WebConfiguration {
         this.paths = SingletonSupplier.of(() -> new PathPolicies(
                 policies.all(),
                 context.getBeanProvider(PathPatternParser.class).getIfUnique(PathPatternParser::new),
-                server.probePaths()));
+                server.mappings()));
     }
 
     /** Fetches what is made late, so that a bad pattern or two resolvers stop startup and not a request. */

@@ -4,7 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.spring.policy.Addresses;
 import inet.ipaddr.IPAddress;
-import io.netty.util.NetUtil;
+import java.net.InetAddress;
+import java.net.UnknownHostException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.regex.Pattern;
@@ -27,7 +28,7 @@ public final class ForwardingFuzzer {
     static void check(String text) {
         check(PLAIN, text, "203.0.113.7");
         check(RFC_7239, text, "for=203.0.113.7;host=\"a,b;for=\\\"\"");
-        checkAgainstNetty(text);
+        checkAgainstTheJdk(text);
     }
 
     private static void check(ClientAddresses addresses, String text, String proxysEntry) {
@@ -44,15 +45,19 @@ public final class ForwardingFuzzer {
     }
 
     /** Another parser has to agree on what an address is, or some other text would earn a fresh budget. */
-    private static void checkAgainstNetty(String text) {
+    private static void checkAgainstTheJdk(String text) {
         IPAddress address = Addresses.parse(text);
-        if (address != null) {
-            byte[] bytes = NetUtil.createByteArrayFromIpAddressString(text.trim());
-            // Netty alone takes the obsolete ::1.2.3.4 for a mapped address.
-            byte[] expected = address.isIPv6() && address.toIPv6().isIPv4Compatible()
-                    ? address.toIPv6().getEmbeddedIPv4Address().getBytes()
-                    : address.getBytes();
-            assertThat(bytes).as("the bytes of '%s'", text).isNotNull().endsWith(expected);
+        if (address == null) {
+            return;
+        }
+        String literal = text.trim().split("%", 2)[0];
+        try {
+            // In brackets it is read as an IPv6 address or refused, and never looked up.
+            InetAddress[] expected =
+                    InetAddress.getAllByName((literal.contains(":") ? "[" : "[::ffff:") + literal + "]");
+            assertThat(address.getBytes()).as("the bytes of '%s'", text).isEqualTo(expected[0].getAddress());
+        } catch (UnknownHostException e) {
+            throw new AssertionError("'" + text + "' is no address", e);
         }
     }
 }
