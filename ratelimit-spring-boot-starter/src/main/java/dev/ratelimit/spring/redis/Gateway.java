@@ -13,7 +13,6 @@ import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
@@ -49,6 +48,7 @@ final class Gateway implements AutoCloseable {
     private final Duration timeout;
     private final Duration patience;
     private final ScheduledThreadPoolExecutor keeper;
+    private final Replies replies = new Replies();
     private final Queue<Runnable> postponed = new LinkedBlockingQueue<>(MOST_POSTPONED);
 
     private volatile CompletableFuture<Link> link = CompletableFuture.failedFuture(new OutOfReachException());
@@ -114,6 +114,8 @@ final class Gateway implements AutoCloseable {
                     status.callListeners.forEach(listener -> listener.accept(nanos));
                     if (error != null) {
                         trip(sentIn, key, error);
+                    } else {
+                        replies.noteRoundTrip(nanos);
                     }
                 });
     }
@@ -122,36 +124,13 @@ final class Gateway implements AutoCloseable {
     <T> T await(String key, Future<T> outcome) {
         int askedIn = era;
         try {
-            return get(outcome, timeout);
+            return replies.await(outcome, timeout);
         } catch (CompletionException e) {
             if (e.getCause() instanceof TimeoutException) {
                 trip(askedIn, key, e);
                 outcome.cancel(false);
             }
             throw new OutOfReachException();
-        }
-    }
-
-    /** An interrupt is kept for later. Giving up on it would leave permits taken, or count as an outage. */
-    private static <T> T get(Future<T> outcome, Duration limit) {
-        long deadline = System.nanoTime() + limit.toNanos();
-        boolean interrupted = false;
-        try {
-            while (true) {
-                try {
-                    return outcome.get(deadline - System.nanoTime(), NANOSECONDS);
-                } catch (InterruptedException e) {
-                    interrupted = true;
-                } catch (TimeoutException e) {
-                    throw new CompletionException(new TimeoutException("No answer in " + limit.toMillis() + " ms"));
-                } catch (ExecutionException e) {
-                    throw new CompletionException(e.getCause());
-                }
-            }
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
         }
     }
 
@@ -228,8 +207,8 @@ final class Gateway implements AutoCloseable {
             try {
                 opened = connector.connect(choice);
                 // The first write also pays for loading classes and the script.
-                get(PROBE.run(opened.commands(), probe).toCompletableFuture(), patience);
-                get(PROBE.run(opened.commands(), probe).toCompletableFuture(), limit);
+                replies.await(PROBE.run(opened.commands(), probe).toCompletableFuture(), patience);
+                replies.await(PROBE.run(opened.commands(), probe).toCompletableFuture(), limit);
                 return opened;
             } catch (RuntimeException e) {
                 if (opened != null) {

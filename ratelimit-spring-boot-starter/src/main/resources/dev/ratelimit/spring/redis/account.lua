@@ -10,8 +10,9 @@ local LEAKY_BUCKET, SLIDING_WINDOW = 2, 4
 local FLIGHT = 30000000
 local thisFlight = floor(now / FLIGHT)
 
+-- The nil makes room for the first meter, which spares the table a rehash.
 local function newAccount(serial)
-  return { serial = serial, expires = 0, bannedUntil = 0, flying = 0, flyingLonger = 0, changed = false }
+  return { nil, serial = serial, expires = 0, bannedUntil = 0, flying = 0, flyingLonger = 0, changed = false }
 end
 
 local function loadAccount(key, serial)
