@@ -241,7 +241,9 @@ final class Gateway implements AutoCloseable {
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         }
-        discard(link);
+        if (!status.isDegraded()) {
+            discard(link);
+        }
         connector.close();
     }
 }

@@ -55,7 +55,11 @@ class ClusterTest {
         }
         nodes.forEach(
                 node -> eventually().until(() -> node.cli("cluster", "info").contains("cluster_state:ok")));
-        store = instances.on(new LettuceConnectionFactory(new RedisClusterConfiguration(List.of(seed()))), AMPLE);
+        store = instances.on(cluster(), AMPLE);
+    }
+
+    private static LettuceConnectionFactory cluster() {
+        return new LettuceConnectionFactory(new RedisClusterConfiguration(List.of(seed())));
     }
 
     private static int firstSlot(int node) {
@@ -184,6 +188,25 @@ class ClusterTest {
         Instances.letDisconnectArrive();
 
         assertThat(take(budgets, "key", LIMITS).decision().remaining()).isEqualTo(3);
+    }
+
+    @Test
+    void aCallThatAFrozenNodeLeftUnansweredIsNotRepeatedAndHoldsUpNoLaterOne() {
+        RedisStore impatient = instances.on(cluster(), Duration.ofMillis(1500));
+        Budgets shared = impatient.open(terms);
+        take(shared, "key", LIMITS);
+        RedisServer node = holderOf(name("key"));
+
+        node.freeze();
+        try {
+            assertThat(take(shared, "key", LIMITS).storeUnavailable()).isTrue();
+        } finally {
+            node.thaw();
+        }
+
+        eventually().until(() -> !impatient.status.isDegraded());
+        // The node may still have run the call that it was sent.
+        assertThat(take(shared, "key", LIMITS).decision().remaining()).isBetween(2L, 3L);
     }
 
     @Test
