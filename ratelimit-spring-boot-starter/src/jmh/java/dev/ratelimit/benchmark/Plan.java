@@ -98,7 +98,8 @@ final class Plan {
         Case hot = redis.with("keys", 1).on(64);
         List<Case> batching = List.of(hot.by("Bucket4j batching"));
         rows.add(new Row("Redis, 1 thread, against Redisson", redis, List.of(redis.by("Redisson")), 1));
-        for (String limit : List.of(AMPLE, AMPLE + " leaky-bucket", AMPLE + " fixed-window", AMPLE + " sliding-counter")) {
+        for (String limit :
+                List.of(AMPLE, AMPLE + " leaky-bucket", AMPLE + " fixed-window", AMPLE + " sliding-counter")) {
             String label = "Redis, " + algorithm(limit) + ", ";
             Case ours = limit.equals(AMPLE) ? redis : redis.with("limit", limit);
             Case oneKey = ours.with("keys", 1).on(64);

@@ -3,6 +3,7 @@ package dev.ratelimit.spring.aop;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.policy.Admission;
 import dev.ratelimit.spring.policy.Caller;
+import dev.ratelimit.spring.policy.Claim;
 import dev.ratelimit.spring.policy.Mode;
 import dev.ratelimit.spring.policy.Outcome;
 import dev.ratelimit.spring.policy.Policies;
@@ -36,28 +37,38 @@ final class Guard {
     Object invoke(MethodInvocation invocation) throws Throwable {
         Caller caller = callers.get();
         Admission ofRequest = onHandler ? caller.enterHandler(invocation.getMethod()) : null;
-        Admission admission = ofRequest != null ? ofRequest : policies.newAdmission();
+        Admission admission = ofRequest;
         for (Rule rule : rules) {
             if (rule.policy().mode() != Mode.OFF) {
-                admission.add(rule.claim(caller, invocation.getArguments()));
+                Claim claim = rule.claim(caller, invocation.getArguments());
+                if (ofRequest == null && rules.length == 1 && claim.takeAtOnce()) {
+                    break;
+                }
+                admission = admission != null ? admission : policies.newAdmission();
+                admission.add(claim);
             }
         }
+        return admission == null ? invocation.proceed() : admit(invocation, admission, caller, ofRequest != null);
+    }
+
+    private @Nullable Object admit(MethodInvocation invocation, Admission admission, Caller caller, boolean ofRequest)
+            throws Throwable {
         RateLimitExceededException refusal = admission.admit();
         Fallback fallback = refusal == null ? null : fallbackFor(refusal);
         if (refusal != null && fallback == null) {
-            if (ofRequest != null) {
+            if (ofRequest) {
                 admission.withdraw();
             }
             throw refusal;
         }
-        if (ofRequest != null) {
+        if (ofRequest) {
             caller.handlerStarts();
         }
         if (refusal != null && fallback != null) {
             return fallback.call(invocation, refusal);
         }
         return admission.isProvisional()
-                ? proceedProvisionally(invocation, admission, caller, ofRequest != null)
+                ? proceedProvisionally(invocation, admission, caller, ofRequest)
                 : invocation.proceed();
     }
 

@@ -52,6 +52,19 @@ public final class Claim {
         return cost > 0;
     }
 
+    /**
+     * Takes and counts the permits of a call that has no other claim and needs no report, if they are simply there.
+     * After false, nothing has been taken and an {@link Admission} has to decide.
+     */
+    public boolean takeAtOnce() {
+        boolean simple = mode == Mode.ENFORCE && maxWait == 0 && !isProvisional() && !limits.isUnlimited();
+        if (!simple || policy.budgets().tryTake(key, limits, cost, clock().epochNanos()) != 0) {
+            return false;
+        }
+        tier.allowed.increment();
+        return true;
+    }
+
     Decision decide(Intent intent) {
         // A shadow policy takes its place in the queue as it would for real, and only skips the waiting.
         Intent asked = mode == Mode.SHADOW && intent == Intent.TAKE ? Intent.QUEUE : intent;
