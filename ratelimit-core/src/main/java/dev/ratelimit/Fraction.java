@@ -23,9 +23,6 @@ final class Fraction {
 
     /** Returns this fraction of {@code value}, rounded up. */
     long ceilingOf(long value) {
-        if (numerator == 0) {
-            return 0;
-        }
         long estimate = Math.multiplyHigh(value, scaled) + (scaled < 0 ? value : 0);
         // Both products overflow, but their difference is small and so comes out right.
         long remainder = value * numerator - estimate * denominator;

@@ -17,11 +17,11 @@ abstract class Meter {
 
     private static final VarHandle LAST_SLICE = field(MethodHandles.lookup(), "lastSlice", int.class);
 
-    /** Slices of time last a quarter of a millisecond, so a busy meter seldom has to note a new one. */
-    private static final int SLICE_BITS = 18;
+    /** Slices of time last a millisecond, so a busy meter seldom has to note a new one. */
+    private static final int SLICE_BITS = 20;
 
     /** Slice numbers wrap around, so only the next 18 minutes of them count as later. */
-    private static final int LATER_SLICES = 1 << 22;
+    private static final int LATER_SLICES = 1 << 20;
 
     /** The limit that last used this meter. Others of its period and algorithm may be passed in. */
     Limit limit;

@@ -14,6 +14,7 @@ final class Ticks {
     /** The most permits whose ticks can safely be added to a time. */
     final long maxPermits;
 
+    private final boolean areNanos;
     private final Fraction shortfall;
     private final Fraction excess;
 
@@ -21,6 +22,7 @@ final class Ticks {
         perPermit = periodNanos / permits;
         maxPermits = CENTURY / perPermit;
         long leftOver = periodNanos % permits;
+        areNanos = leftOver == 0;
         shortfall = new Fraction(leftOver, periodNanos);
         excess = new Fraction(leftOver, periodNanos - leftOver);
     }
@@ -32,11 +34,11 @@ final class Ticks {
 
     /** Returns the last tick that has begun at a moment. */
     long at(long epochNanos) {
-        return epochNanos - shortfall.ceilingOf(epochNanos);
+        return areNanos ? epochNanos : epochNanos - shortfall.ceilingOf(epochNanos);
     }
 
     /** Returns the first nanosecond at which a tick has begun. */
     long startOf(long tick) {
-        return tick + excess.ceilingOf(tick);
+        return areNanos ? tick : tick + excess.ceilingOf(tick);
     }
 }

@@ -115,6 +115,9 @@ public class Usage {
             return 0;
         }
         long latest = now + maxWait;
+        if (limits.each.length == 1) {
+            return take(limits, 0, cost, now, now, latest, true) - now;
+        }
         while (true) {
             // Looking first means that a refusal writes nothing, and that all limits are charged for the same moment.
             long at = now;
