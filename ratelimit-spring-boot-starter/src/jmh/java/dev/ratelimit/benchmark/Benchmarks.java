@@ -56,7 +56,7 @@ public final class Benchmarks {
             }
             RunResult theirs = jmh.run(rival, Mode.Throughput);
             double ratio = score(row.ours()) / score(rival);
-            boolean peer = !rival.limiter().matches("ratelimit|clock");
+            boolean peer = !rival.limiter().matches("ratelimit|clock.*");
             if (peer) {
                 againstPeers.put(row.work(), ratio);
             }

@@ -5,6 +5,7 @@ import dev.ratelimit.RateLimiter;
 import io.github.bucket4j.Bucket;
 import io.github.resilience4j.ratelimiter.RateLimiterConfig;
 import java.time.Duration;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.Param;
@@ -30,6 +31,13 @@ public class CoreBenchmark {
         tryAcquire = switch (limiter) {
             case "ratelimit" -> RateLimiter.of(limit)::tryAcquire;
             case "clock" -> () -> System.nanoTime() != 0;
+            case "clock and one atomic write" -> {
+                AtomicLong word = new AtomicLong();
+                yield () -> {
+                    long now = System.nanoTime();
+                    return word.compareAndSet(word.get(), now);
+                };
+            }
             case "Bucket4j" -> {
                 Bucket bucket = Buckets.local(Buckets.bandwidths(limit));
                 yield () -> bucket.tryConsume(1);

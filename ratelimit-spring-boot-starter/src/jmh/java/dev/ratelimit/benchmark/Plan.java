@@ -43,6 +43,7 @@ final class Plan {
         Case core = Case.of(CoreBenchmark.class);
         add("Core, 1 thread", core, 1, LIBRARIES);
         add("Core, against a bare clock read", core, 0.8, "clock");
+        add("Core, against the least that a decision needs", core, NONE, "clock and one atomic write");
         add("Core, 2 threads", core.on(2), 1.5, LIBRARIES);
         add("Core, 2 threads, refused", core.on(2).refused(), 1.4, LIBRARIES);
         add("Core, 64 threads", core.on(64), NONE, LIBRARIES);
@@ -65,6 +66,7 @@ final class Plan {
         add("Keyed, 1,000,000 keys, skewed", million.with("spread", "skewed"), NONE, "Bucket4j");
         Case flood = keyed.with("keys", 100_000).with("spread", "new").with("limit", "100/hour");
         add("Keyed, new keys against a full cache", flood, 1, "Bucket4j");
+        add("Keyed, new keys against a full cache, 2 threads", flood.on(2), 1, "Bucket4j");
         algorithms("Keyed", keyed);
     }
 

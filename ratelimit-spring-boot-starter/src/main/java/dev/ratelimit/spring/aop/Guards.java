@@ -30,6 +30,10 @@ import org.springframework.util.ClassUtils;
 public final class Guards implements SmartInitializingSingleton {
 
     private final Map<Class<?>, Map<Method, Guard>> byType = new ConcurrentHashMap<>();
+
+    /** The same guards under the very objects that calls bring, which compare faster than equal copies. */
+    private final Map<Class<?>, Map<Method, Guard>> byCall = new ConcurrentHashMap<>();
+
     private final RateLimitedAdvisor advisor;
     private final Policies policies;
     private final Supplier<Caller> callers;
@@ -95,7 +99,7 @@ public final class Guards implements SmartInitializingSingleton {
     }
 
     Guard of(Class<?> type, Method invoked) {
-        Map<Method, Guard> guards = byType.get(type);
+        Map<Method, Guard> guards = byCall.get(type);
         Guard guard = guards == null ? null : guards.get(invoked);
         return guard != null ? guard : firstCall(type, invoked);
     }
@@ -105,7 +109,7 @@ public final class Guards implements SmartInitializingSingleton {
         register(List.of(type));
         Map<Method, Guard> declared = Objects.requireNonNull(byType.get(ClassUtils.getUserClass(type)));
         Guard guard = Objects.requireNonNull(declared.get(RateLimitedAdvisor.specific(invoked, type)));
-        byType.computeIfAbsent(type, unused -> new ConcurrentHashMap<>()).put(invoked, guard);
+        byCall.computeIfAbsent(type, unused -> new ConcurrentHashMap<>()).put(invoked, guard);
         return guard;
     }
 

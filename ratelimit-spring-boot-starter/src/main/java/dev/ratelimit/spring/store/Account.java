@@ -1,7 +1,6 @@
 package dev.ratelimit.spring.store;
 
 import dev.ratelimit.Usage;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,33 +12,21 @@ final class Account extends Usage {
     /** This object, the cache's node, its hash table entry and an empty key, with room for 8-byte references. */
     private static final int OVERHEAD_BYTES = 232;
 
-    /** The least that a sliding window grows by. Sizes in this unit fit in a {@code char}, which keeps this small. */
-    private static final int SIZE_UNIT = 32;
-
-    private static final int LONGEST_LINGER_SECONDS = 64;
     private static final long DROPPED = Long.MIN_VALUE;
 
     private volatile long keptUntil = DROPPED;
     private volatile @Nullable Standing standing;
-    private char weighedSize;
-    private byte lingerSeconds = 1;
+    private int weighedBytes;
 
     /** Returns whether the cache holds this, at its present size, for as long as it matters. */
     boolean isCovered() {
-        return freshAt() < keptUntil && size() == weighedSize;
+        return freshAt() < keptUntil && bytes() == weighedBytes;
     }
 
-    /**
-     * Sets a new expiry, a little after recovery. A key that is still busy when its time runs out lingers twice as long
-     * the next time, so that it seldom pays for a renewal.
-     */
-    void renew(long now) {
-        long linger = TimeUnit.SECONDS.toNanos(lingerSeconds);
-        if (keptUntil != DROPPED && now >= keptUntil - linger / 2 && lingerSeconds < LONGEST_LINGER_SECONDS) {
-            lingerSeconds = (byte) (2 * lingerSeconds);
-        }
-        keptUntil = Math.max(now, mattersUntil()) + TimeUnit.SECONDS.toNanos(lingerSeconds);
-        weighedSize = size();
+    /** Sets a new expiry, {@code linger} after recovery. */
+    void renew(long now, long linger) {
+        keptUntil = Math.max(now, mattersUntil()) + linger;
+        weighedBytes = bytes();
     }
 
     /** Tells threads that still hold this that the cache no longer does. */
@@ -53,10 +40,6 @@ final class Account extends Usage {
 
     long mattersUntil() {
         return Math.max(freshAt(), bannedUntil());
-    }
-
-    private char size() {
-        return (char) (bytes() / SIZE_UNIT);
     }
 
     int weight(String key) {

@@ -8,9 +8,9 @@ import com.github.benmanes.caffeine.cache.Policy.Eviction;
 import com.github.benmanes.caffeine.cache.RemovalCause;
 import dev.ratelimit.TimeSource;
 import java.util.Objects;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
@@ -30,6 +30,11 @@ final class Accounts {
     /** This part of the capacity stays open to new keys, or they could never spend enough to be remembered. */
     private static final int RESERVE = 8;
 
+    private static final long SECOND = TimeUnit.SECONDS.toNanos(1);
+    private static final long TICK = TimeUnit.MILLISECONDS.toNanos(1);
+    private static final long RENEWALS_PER_SECOND = 16_384;
+    private static final long LONGEST_LINGER = 60 * SECOND;
+
     private final Terms terms;
     private final TimeSource time;
     private final Cache<String, Account> active;
@@ -37,8 +42,14 @@ final class Accounts {
     private final Policy<String, Account> quietly;
     private final AtomicLong evictions = new AtomicLong();
 
-    /** The caches' clock: the last reading taken by a write or by {@link #tidy}, so that a read needs none. */
+    /** The caches' clock: a recent reading taken by a write or by {@link #tidy}, so that a read needs none. */
     private volatile long ticker;
+
+    /**
+     * How long an account stays after it has recovered. Renewing or remaking one costs ten decisions, so the more keys
+     * there are, the less often each may need that.
+     */
+    private volatile long linger = SECOND;
 
     private volatile long capacity;
     private volatile long spentWhenBalanced;
@@ -57,6 +68,11 @@ final class Accounts {
             }
         });
         quietly = active.policy();
+    }
+
+    /** What to do with an account, given a fresh reading of the clock. */
+    interface Action<T> {
+        T on(Account account, long now);
     }
 
     private Cache<String, Account> cache(BiConsumer<String, Account> whenCrowdedOut) {
@@ -94,24 +110,52 @@ final class Accounts {
     }
 
     /** Runs an action on a key's account, made if need be, while nothing can evict it. Then renews its expiry. */
-    <T> T update(String key, Function<Account, T> action) {
+    <T> T update(String key, Action<T> action) {
         var result = new Object() {
             @Nullable
             T value;
         };
         long now = time.epochNanos();
-        ticker = now;
+        if (Math.abs(now - ticker) > TICK) {
+            tick(now);
+        }
         active.asMap().compute(key, (unused, present) -> {
-            Account found = present != null ? present : spent.asMap().remove(key);
+            Account found = present != null ? present : takeBack(key);
             Account account = found != null ? found : new Account();
-            result.value = action.apply(account);
-            account.renew(now);
+            result.value = action.on(account, now);
+            account.renew(now, linger);
             return found == null && account.mattersUntil() <= now ? null : account;
         });
-        if (spent.estimatedSize() - spentWhenBalanced > active.estimatedSize() / RESERVE) {
+        long newlySpent = spent.estimatedSize() - spentWhenBalanced;
+        if (newlySpent > 0 && newlySpent > active.estimatedSize() / RESERVE) {
             balance();
         }
         return Objects.requireNonNull(result.value);
+    }
+
+    private @Nullable Account takeBack(String key) {
+        // Looking first saves a new key a second lock.
+        return spent.policy().getIfPresentQuietly(key) == null
+                ? null
+                : spent.asMap().remove(key);
+    }
+
+    private void tick(long now) {
+        ticker = now;
+        linger = Math.min(LONGEST_LINGER, Math.max(1, active.estimatedSize() / RENEWALS_PER_SECOND) * SECOND);
+    }
+
+    /** Drops the accounts that only linger, before they can crowd out live ones. */
+    private void dropRecovered(long now) {
+        active.asMap().forEach((key, seen) -> {
+            if (seen.mattersUntil() <= now) {
+                active.asMap().computeIfPresent(key, (unused, account) -> {
+                    // In this order, a take is either seen here or sees the drop.
+                    account.drop();
+                    return account.mattersUntil() <= now ? null : account;
+                });
+            }
+        });
     }
 
     void remove(String key) {
@@ -127,19 +171,22 @@ final class Accounts {
     /** Drops what has recovered, and adapts to this policy's present share of the heap. */
     void tidy(long heapShare) {
         long now = time.epochNanos();
-        ticker = now;
+        tick(now);
         capacity = capacity(heapShare);
         eviction(spent).setMaximum(capacity);
         spent.cleanUp();
         if (weight(spent) > capacity / 2) {
             spent.asMap().forEach((key, account) -> {
                 if (!account.isBannedOrHalfSpent(now)) {
-                    update(key, Function.identity());
+                    update(key, (same, later) -> same);
                 }
             });
         }
         balance();
         active.cleanUp();
+        if (weight(active) > eviction(active).getMaximum() / 4 * 3) {
+            dropRecovered(now);
+        }
     }
 
     private void balance() {

@@ -36,7 +36,7 @@ final class MemoryBudgets implements Budgets {
                 return wait;
             }
         }
-        return accounts.update(id, current -> current.tryTake(limits, cost, time.epochNanos(), time));
+        return accounts.update(id, (current, later) -> current.tryTake(limits, cost, later, time));
     }
 
     @Override
@@ -44,21 +44,21 @@ final class MemoryBudgets implements Budgets {
         String id = Fingerprint.ifLong(key);
         Account account = plain ? accounts.peek(id) : null;
         if (account != null) {
-            Verdict verdict = decide(id, account, limits, cost, maxWait, intent);
+            Verdict verdict = decide(id, account, limits, cost, maxWait, intent, time.epochNanos());
             if (account.isCovered() || renew(id, account)) {
                 return verdict;
             }
         }
-        return accounts.update(id, current -> decide(id, current, limits, cost, maxWait, intent));
+        return accounts.update(id, (current, now) -> decide(id, current, limits, cost, maxWait, intent, now));
     }
 
     /** Returns false if the account was evicted meanwhile. What it decided is then void, as its key may have another. */
     private boolean renew(String id, Account account) {
-        return accounts.update(id, current -> current == account);
+        return accounts.update(id, (current, now) -> current == account);
     }
 
-    private Verdict decide(String id, Account account, Limits limits, long cost, long maxWait, Intent intent) {
-        long now = time.epochNanos();
+    private Verdict decide(
+            String id, Account account, Limits limits, long cost, long maxWait, Intent intent, long now) {
         boolean banned = account.bannedUntil() > now;
         Decision decision = intent == Intent.LOOK || banned
                 ? account.look(limits, cost, now)
@@ -175,7 +175,7 @@ final class MemoryBudgets implements Budgets {
         @Override
         public void keep() {
             if (terms.provisional()) {
-                accounts.update(id, current -> {
+                accounts.update(id, (current, now) -> {
                     account.addInFlight(-cost);
                     return current;
                 });
