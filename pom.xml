@@ -170,7 +170,8 @@
             </configuration>
             <executions>
               <execution>
-                <phase>prepare-package</phase>
+                <!-- After the starter's POM has lost what it shades. -->
+                <phase>verify</phase>
                 <goals>
                   <goal>flatten</goal>
                 </goals>
