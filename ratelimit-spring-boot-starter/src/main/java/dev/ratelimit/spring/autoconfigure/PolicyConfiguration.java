@@ -25,6 +25,7 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Lazy;
+import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
 
 /** The policies from properties, and the stores behind them. */
@@ -39,8 +40,12 @@ final class PolicyConfiguration {
 
     /** Runs ahead of binding, whose own errors for a misplaced property name no fix. */
     @Bean
-    static BeanFactoryPostProcessor rateLimitPropertyCheck(Environment environment) {
-        return beans -> UnknownProperties.check(environment);
+    static BeanFactoryPostProcessor rateLimitPropertyCheck(ConfigurableEnvironment environment) {
+        return beans -> {
+            PolicyVariables variables = new PolicyVariables(environment);
+            UnknownProperties.check(environment, variables);
+            variables.publish();
+        };
     }
 
     @Bean

@@ -120,24 +120,24 @@ final class PolicyReader {
 
     private Tier tier(String tierName, RateLimitProperties.Tier tier, Key key, boolean hasTierResolver) {
         String property = "tiers." + tierName;
-        List<String> roles = literals(property + ".roles", Syntax.items(tier.roles()));
+        List<String> roles = literals(property + ".roles", Syntax.items(orEmpty(tier.roles())));
         require(
                 roles.stream().noneMatch(role -> role.contains(";")),
                 property + ".roles",
                 roles,
                 "Put commas between roles.");
-        Set<String> keys = literals(property + ".keys", tier.keys()).stream()
+        Set<String> keys = literals(property + ".keys", orEmpty(tier.keys())).stream()
                 .map(key::normalize)
                 .collect(Collectors.toSet());
-        Addresses addresses =
-                reading(prefix + property + ".addresses", tier.addresses(), () -> Addresses.of(tier.addresses()));
+        Addresses addresses = reading(
+                prefix + property + ".addresses", tier.addresses(), () -> Addresses.of(orEmpty(tier.addresses())));
         require(
                 !Syntax.canonical(tierName).equals(Tier.DEFAULT),
                 property,
                 null,
                 "That name stands for the policy's own limit. Rename the tier.");
         require(
-                hasTierResolver || !(roles.isEmpty() && keys.isEmpty() && addresses.isEmpty()),
+                hasTierResolver || tier.roles() != null || tier.keys() != null || tier.addresses() != null,
                 property,
                 null,
                 "Nobody can be in this tier. Give it roles, keys or addresses, or declare a TierResolver bean.");
@@ -147,6 +147,10 @@ final class PolicyReader {
                 keys,
                 addresses,
                 roles);
+    }
+
+    private static List<String> orEmpty(@Nullable List<String> values) {
+        return Objects.requireNonNullElse(values, List.of());
     }
 
     private Limits limits(String property, List<String> texts) {
@@ -163,7 +167,7 @@ final class PolicyReader {
         }
         CountOnly countOnly = reading(prefix + "count-only", items, () -> new CountOnly(items));
         boolean byRole = properties.tiers().values().stream()
-                .anyMatch(tier -> !tier.roles().isEmpty());
+                .anyMatch(tier -> !orEmpty(tier.roles()).isEmpty());
         require(
                 !(countOnly.countsFailedLogins() && byRole && !paths.isEmpty()),
                 "count-only",
@@ -174,7 +178,9 @@ final class PolicyReader {
     }
 
     private long ban(Key key) {
-        long ban = Objects.requireNonNullElse(duration("ban-for", properties.banFor()), 0L);
+        long ban = isOff(properties.banFor())
+                ? 0
+                : Objects.requireNonNullElse(duration("ban-for", properties.banFor()), 0L);
         return reading(prefix + "ban-for", properties.banFor(), () -> {
             if (ban > 0) {
                 key.requirePerClient();
@@ -184,9 +190,12 @@ final class PolicyReader {
     }
 
     private long lease() {
-        String text = Objects.requireNonNullElse(properties.lease(), "").strip();
-        // YAML reads an unquoted off as false.
-        return text.matches("(?i)off|false|0") ? 0 : count("lease", text, 0);
+        return isOff(properties.lease()) ? 0 : count("lease", properties.lease(), 0);
+    }
+
+    /** YAML reads an unquoted off as false. */
+    private static boolean isOff(@Nullable String text) {
+        return text != null && text.strip().matches("(?i)none|off|false|0");
     }
 
     private Set<HeaderStyle> headers() {

@@ -71,7 +71,7 @@ public record RateLimitProperties(
      * @param headers Quota headers to send: ietf and legacy (the default), one of them, or none.
      * @param tiers Groups of callers with limits of their own, by name.
      * @param countOnly Outcomes that count: statuses such as 401 or 4xx, or auth-failure. Default: all.
-     * @param banFor How long a key that is refused stays refused.
+     * @param banFor How long a key that is refused stays refused. Default: none.
      * @param maxWait How long a request may wait for its permits. Default: 0, or 1s for leaky-bucket.
      * @param mode Whether to refuse, only to count, or to do nothing.
      * @param store Where usage is kept. Default: ratelimit.store.
@@ -97,7 +97,7 @@ public record RateLimitProperties(
             @Nullable String lease) {}
 
     /**
-     * One tier.
+     * One tier. A list that is left out is null, unlike one that is empty for now.
      *
      * @param limit Limits that replace the policy's: "unlimited" exempts and "0/s" blocks.
      * @param roles Roles whose users are in the tier.
@@ -106,7 +106,7 @@ public record RateLimitProperties(
      */
     public record Tier(
             @DefaultValue List<String> limit,
-            @DefaultValue List<String> roles,
-            @DefaultValue List<String> keys,
-            @DefaultValue List<String> addresses) {}
+            @Nullable List<String> roles,
+            @Nullable List<String> keys,
+            @Nullable List<String> addresses) {}
 }

@@ -6,6 +6,7 @@ import java.io.UncheckedIOException;
 import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.RecordComponent;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -43,15 +44,16 @@ final class UnknownProperties {
 
     private UnknownProperties() {}
 
-    static void check(Environment environment) {
+    static void check(Environment environment, PolicyVariables variables) {
         for (ConfigurationPropertySource source : ConfigurationPropertySources.get(environment)) {
             if (source instanceof IterableConfigurationPropertySource names) {
-                names.forEach(name -> check(source, name));
+                names.forEach(name -> check(source, name, variables));
             }
         }
     }
 
-    private static void check(ConfigurationPropertySource source, ConfigurationPropertyName name) {
+    private static void check(
+            ConfigurationPropertySource source, ConfigurationPropertyName name, PolicyVariables variables) {
         boolean variable = source.getUnderlyingSource() instanceof SystemEnvironmentPropertySource;
         List<String> path = IntStream.range(0, name.getNumberOfElements())
                 .mapToObj(i -> name.getElement(i, Form.UNIFORM).toLowerCase(Locale.ROOT))
@@ -65,8 +67,15 @@ final class UnknownProperties {
                             + (variable ? "RATELIMIT_POLICIES." : "ratelimit.policies, at the top level."));
         }
         if ((variable ? POLICIES : ALL).isAncestorOf(name)) {
-            new Finding(where, variable, source.getConfigurationProperty(name))
+            ConfigurationProperty property = source.getConfigurationProperty(name);
+            List<String> proper = new ArrayList<>(path.subList(0, 1));
+            new Finding(where, variable, property, variables, proper)
                     .check(RateLimitProperties.class, path.subList(1, path.size()));
+            if (proper.size() < path.size()
+                    && property != null
+                    && source.getUnderlyingSource() instanceof SystemEnvironmentPropertySource system) {
+                variables.rename(system, proper, property.getValue());
+            }
         }
     }
 
@@ -95,9 +104,17 @@ final class UnknownProperties {
         }
     }
 
-    /** One property. Its value is never shown, as a misspelt {@code keys} would hold secrets. */
+    /**
+     * One property. Its value is never shown, as a misspelt {@code keys} would hold secrets.
+     *
+     * @param proper the elements of its name that are checked so far, each in one piece
+     */
     private record Finding(
-            String where, boolean variable, @Nullable ConfigurationProperty property) {
+            String where,
+            boolean variable,
+            @Nullable ConfigurationProperty property,
+            PolicyVariables variables,
+            List<String> proper) {
 
         void check(Class<?> type, List<String> path) {
             if (path.isEmpty()) {
@@ -107,12 +124,14 @@ final class UnknownProperties {
             for (int length = 1; length <= (variable ? path.size() : 1); length++) {
                 for (RecordComponent component : type.getRecordComponents()) {
                     if (component.getName().equalsIgnoreCase(String.join("", path.subList(0, length)))) {
+                        proper.add(dashed(component));
                         check(component, path.subList(length, path.size()));
                         return;
                     }
                 }
             }
-            throw invalid("There is no such property. At this level, use one of " + names(type) + "." + hint());
+            String own = type == RateLimitProperties.class ? " Give your own properties another prefix." : "";
+            throw invalid("There is no such property. At this level, use one of " + names(type) + "." + hint() + own);
         }
 
         private void check(RecordComponent component, List<String> rest) {
@@ -135,10 +154,25 @@ final class UnknownProperties {
                         && rest.get(1).equals("name")) {
                     throw invalid("This is not a list. Write each entry's name in place of '- name:'.");
                 }
-                check(entry, rest.subList(1, rest.size()));
+                int length = variable ? nameLength(rest) : 1;
+                proper.add(String.join("", rest.subList(0, length)));
+                check(entry, rest.subList(length, rest.size()));
             } else {
                 checkValue(component, rest);
+                proper.addAll(rest);
             }
+        }
+
+        /** Returns how many of a variable's elements make up the name of a policy or tier. */
+        private int nameLength(List<String> rest) {
+            for (int length = rest.size() - 1; length > 1; length--) {
+                List<String> entry = new ArrayList<>(proper);
+                entry.add(String.join("", rest.subList(0, length)));
+                if (!rest.get(length).matches("\\d+") && variables.isDefinedElsewhere(entry)) {
+                    return length;
+                }
+            }
+            return 1;
         }
 
         private void checkValue(RecordComponent component, List<String> rest) {
@@ -157,7 +191,7 @@ final class UnknownProperties {
         }
 
         private String hint() {
-            return variable ? " In a variable, leave the dashes out of a policy's or tier's name." : "";
+            return variable ? " In a variable, leave the dashes out of a name that no file defines." : "";
         }
 
         private InvalidSettingException invalid(String remedy) {

@@ -18,6 +18,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.env.PropertiesPropertySourceLoader;
 import org.springframework.context.ApplicationContext;
 
@@ -117,6 +118,66 @@ class SpellingsTest {
                     assertIsThePolicy(context, "7/s sliding-window");
                     assertThat(policyNames(context)).containsExactly("my-api");
                 });
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "API_KEY, MAX_KEYS, GOLD_PLUS",
+        "API_KEY, MAXKEYS, GOLDPLUS",
+        "APIKEY, MAX_KEYS, GOLD_PLUS",
+        "APIKEY, MAXKEYS, GOLDPLUS"
+    })
+    void aVariableMaySpellEachDashAsAnUnderscore(String policy, String maxKeys, String tier) {
+        Contexts.plain()
+                .withInitializer(Contexts.yaml("""
+                        ratelimit.policies:
+                          api: {limit: 1/s}
+                          api-key: {limit: 2/s, max-keys: 5, tiers: {gold-plus: {limit: 3/s, keys: a}}}
+                        """))
+                .withInitializer(Contexts.variables("""
+                        RATELIMIT_POLICIES_API_KEY=ip
+                        RATELIMIT_POLICIES_%1$s_LIMIT=20/s
+                        RATELIMIT_POLICIES_%1$s_%2$s=50
+                        RATELIMIT_POLICIES_%1$s_TIERS_%3$s_KEYS_0=b
+                        """.formatted(policy, maxKeys, tier)))
+                .run(context -> {
+                    assertThat(policyNames(context)).containsExactly("api", "api-key");
+                    Policy changed = context.getBean(Policies.class).get("api-key");
+                    assertThat(changed.tierOf("a").limits()).hasToString("20/s");
+                    assertThat(changed.tierOf("b").name()).isEqualTo("gold-plus");
+                    assertThat(changed.spec().terms().maxKeys()).isEqualTo(50);
+                    assertThat(context.getBean(Policies.class).get("api").spec().key())
+                            .hasToString("ip");
+                });
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "tiers: {blocked: {limit: 0/s, keys: []}}",
+                "tiers: {blocked: {limit: 0/s, keys: }}",
+                "tiers: {blocked: {limit: 0/s, addresses: '${BLOCKED_ADDRESSES:}'}}",
+                "tiers: {}",
+                "tiers: , exclude: , headers: , mode: , cost: ",
+                "ban-for: none, key: global",
+                "ban-for: off, lease: none"
+            })
+    void aSettingThatIsEmptyOrOffLeavesThePlainLimit(String settings) {
+        Contexts.plain()
+                .withInitializer(Contexts.yaml("ratelimit.policies.api: {limit: 1/s, " + settings + "}"))
+                .run(context -> {
+                    var api = context.getBean(RateLimiters.class).policy("api");
+                    assertThat(api.tryAcquire("a")).isTrue();
+                    assertThat(api.decide("a", 1).retryAfter()).isEqualTo(Duration.ofSeconds(1));
+                });
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"ratelimit:", "ratelimit: {policies: }", "ratelimit: {policies: {}, redis: }"})
+    void aGroupWithNothingLeftInItStarts(String yaml) {
+        Contexts.plain()
+                .withInitializer(Contexts.yaml(yaml))
+                .run(context -> assertThat(policyNames(context)).isEmpty());
     }
 
     private static void assertIsThePolicy(ApplicationContext context, String limits) {
