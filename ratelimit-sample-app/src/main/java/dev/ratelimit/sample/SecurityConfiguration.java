@@ -27,7 +27,10 @@ class SecurityConfiguration {
 
     @Bean
     SecurityFilterChain pages(HttpSecurity http) {
-        return http.formLogin(withDefaults()).build();
+        // An operator's curl has no CSRF token. Another site's page cannot send the endpoint a DELETE or JSON.
+        return http.formLogin(withDefaults())
+                .csrf(csrf -> csrf.ignoringRequestMatchers("/actuator/ratelimits/*"))
+                .build();
     }
 
     @Bean

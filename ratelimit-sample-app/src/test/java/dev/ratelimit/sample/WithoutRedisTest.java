@@ -20,6 +20,7 @@ class WithoutRedisTest {
             try (var app = SpringApplication.run(
                     BookshopApplication.class,
                     "--server.port=0",
+                    "--management.endpoint.ratelimits.access=unrestricted",
                     "--spring.data.redis.url=redis://127.0.0.1:"
                             + redis.socket().getLocalPort(),
                     "--spring.data.redis.timeout=1s")) {
@@ -37,6 +38,12 @@ class WithoutRedisTest {
                                 .retrieve()
                                 .body(String.class))
                         .contains("\"value\":1.0");
+                assertThat(sample.delete()
+                                .uri("/actuator/ratelimits/api?key=ip=127.0.0.1")
+                                .retrieve()
+                                .body(String.class))
+                        .as("a reset, which carries no CSRF token")
+                        .contains("\"remaining\":30");
                 assertThat(app.getEnvironment().getProperty("server.address")).isEqualTo("127.0.0.1");
             }
 

@@ -31,7 +31,11 @@ import org.springframework.lang.Nullable;
 @SuppressWarnings("deprecation") // Spring's Nullable is the one mark of an optional parameter that Boot 3 and 4 share.
 public final class RateLimitsEndpoint {
 
-    static final String ID = "ratelimits";
+    /** The endpoint's name in the actuator. */
+    public static final String ID = "ratelimits";
+
+    /** The parameter that the path supplies. */
+    static final String SELECTOR = "policyName";
 
     private static final Log log = LogFactory.getLog(RateLimitsEndpoint.class);
     private static final Pattern UNSAFE_IN_LOGS = Pattern.compile("[\\p{C}\\p{Zl}\\p{Zp}'\\\\]");

@@ -10,12 +10,17 @@ import org.springframework.boot.actuate.endpoint.invoke.OperationInvokerAdvisor;
 import org.springframework.boot.actuate.endpoint.invoke.OperationParameter;
 import org.springframework.boot.actuate.endpoint.invoke.OperationParameters;
 import org.springframework.boot.actuate.endpoint.web.WebEndpointResponse;
+import org.springframework.web.context.request.RequestAttributes;
+import org.springframework.web.context.request.RequestContextHolder;
 
 /**
  * Refuses a write to the endpoint that has an unknown or repeated field. The actuator would drop it, and a limit meant
  * for one key, or for a misspelt {@code tier}, would then change for everybody.
  */
 public final class StrictWrites implements OperationInvokerAdvisor {
+
+    /** Spelt out, as Spring MVC is optional. */
+    private static final String PATH_VARIABLES = "org.springframework.web.servlet.HandlerMapping.uriTemplateVariables";
 
     @Override
     public OperationInvoker apply(
@@ -26,6 +31,7 @@ public final class StrictWrites implements OperationInvokerAdvisor {
         List<String> known = parameters.stream()
                 .filter(parameter -> parameter.getType() == String.class)
                 .map(OperationParameter::getName)
+                .filter(name -> !name.equals(RateLimitsEndpoint.SELECTOR))
                 .toList();
         return context -> {
             String fault = fault(context.getArguments(), known);
@@ -35,19 +41,28 @@ public final class StrictWrites implements OperationInvokerAdvisor {
         };
     }
 
-    /** The first of the known names is that of the path's variable. */
     private static @Nullable String fault(Map<String, Object> arguments, List<String> known) {
         for (Map.Entry<String, Object> argument : arguments.entrySet()) {
             String name = argument.getKey();
-            if (!known.contains(name) && !name.equals("_csrf")) {
+            if (!known.contains(name) && !name.equals("_csrf") && !isFromPath(argument)) {
                 // A key that was pasted without "key=" arrives as a name, and must not be repeated.
                 return "There is no " + (name.matches("[A-Za-z]{1,12}") ? "field '" + name + "'" : "such field")
-                        + ". Use " + known.subList(1, known.size()) + ".";
+                        + ". Use " + known + ".";
             }
             if (argument.getValue() instanceof List) {
                 return "The field '" + name + "' is given more than once.";
             }
         }
         return null;
+    }
+
+    /** The actuator lets a field replace the path's variable, which would get round access rules that go by path. */
+    private static boolean isFromPath(Map.Entry<String, Object> argument) {
+        RequestAttributes request = RequestContextHolder.getRequestAttributes();
+        if (request != null
+                && request.getAttribute(PATH_VARIABLES, RequestAttributes.SCOPE_REQUEST) instanceof Map<?, ?> path) {
+            return path.entrySet().contains(argument);
+        }
+        return argument.getKey().equals(RateLimitsEndpoint.SELECTOR);
     }
 }

@@ -294,6 +294,11 @@ class RateLimitsEndpointTest {
             POST   | api                  | {'limit':'9/min','teir':'gold'}    | 400 | no field 'teir'
             POST   | api                  | {'limit':'9/min','key':'ann'}      | 400 | no field 'key'
             POST   | api?key=ann          | {'limit':'9/min'}                  | 400 | no field 'key'
+            POST   | jobs                 | {'mode':'off','policyName':'api'}  | 400 | no field 'policyName'
+            POST   | api                  | {'mode':'off','policyName':null}   | 400 | no field 'policyName'
+            POST   | api                  | {'limit':['9/min']}                | 400 | values are strings
+            POST   | api                  | ['9/min']                          | 400 | JSON object
+            POST   | api                  | limit=9/min                        | 400 | JSON object
             POST   | api                  | {'mode':'off','tier':'gold'}       | 400 | A tier needs a limit
             POST   | api                  | {}                                 | 400 | nothing to change
             POST   | api                  | ``                                 | 400 | nothing to change
@@ -321,15 +326,5 @@ class RateLimitsEndpointTest {
         assertThat(answer.at("error")).asString().contains(cause);
         assertThat(operator.get("")).isEqualTo(before);
         assertThat(visit(1, "/api", "User", "ann")).containsExactly(429);
-    }
-
-    @ParameterizedTest
-    @CsvSource(
-            delimiter = '|',
-            quoteCharacter = '`',
-            value = {"{'limit':['9/min']}", "limit=9/min"})
-    void aBodyThatIsNotAnObjectOfTextsChangesNothing(String body) {
-        assertThat(operator.post("api", body).status()).isEqualTo(400);
-        assertThat(operator.get("api").at("limits")).isEqualTo(List.of("2/min"));
     }
 }
