@@ -40,7 +40,6 @@ class ArchitectureTest {
                 .resideInAnyPackage(Stream.of(others.split(" "))
                         .map(name -> STARTER + "." + name)
                         .toArray(String[]::new))
-                .allowEmptyShould(lower.equals("redis"))
                 .check(CLASSES);
     }
 

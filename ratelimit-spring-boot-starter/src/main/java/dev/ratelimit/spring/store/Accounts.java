@@ -31,7 +31,7 @@ final class Accounts {
     private static final int RESERVE = 8;
 
     private static final long SECOND = TimeUnit.SECONDS.toNanos(1);
-    private static final long TICK = TimeUnit.MILLISECONDS.toNanos(1);
+    private static final long TICKER_LAG = TimeUnit.MILLISECONDS.toNanos(1);
     private static final long RENEWALS_PER_SECOND = 16_384;
     private static final long LONGEST_LINGER = 60 * SECOND;
 
@@ -115,13 +115,14 @@ final class Accounts {
             @Nullable
             T value;
         };
-        long now = time.epochNanos();
-        if (Math.abs(now - ticker) > TICK) {
-            tick(now);
-        }
         active.asMap().compute(key, (unused, present) -> {
             Account found = present != null ? present : takeBack(key);
             Account account = found != null ? found : new Account();
+            // Only now: on an earlier reading, an account dropped as recovered may still have been spent.
+            long now = time.epochNanos();
+            if (Math.abs(now - ticker) > TICKER_LAG) {
+                tick(now);
+            }
             result.value = action.on(account, now);
             account.renew(now, linger);
             return found == null && account.mattersUntil() <= now ? null : account;
@@ -145,7 +146,7 @@ final class Accounts {
         linger = Math.min(LONGEST_LINGER, Math.max(1, active.estimatedSize() / RENEWALS_PER_SECOND) * SECOND);
     }
 
-    /** Drops the accounts that only linger, before they can crowd out live ones. */
+    /** Drops the accounts that only linger, before they can crowd out live ones. It visits every key. */
     private void dropRecovered(long now) {
         active.asMap().forEach((key, seen) -> {
             if (seen.mattersUntil() <= now) {

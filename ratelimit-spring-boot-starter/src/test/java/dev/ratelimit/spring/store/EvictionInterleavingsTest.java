@@ -10,6 +10,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiConsumer;
 import org.jetbrains.lincheck.Lincheck;
 import org.junit.jupiter.api.Test;
 
@@ -17,20 +18,31 @@ import org.junit.jupiter.api.Test;
 class EvictionInterleavingsTest {
 
     private static final int SCHEDULES = System.getProperty("stress") == null ? 100 : 5_000;
+    private static final Limits ONE_A_MINUTE = limits("1/min");
 
     @Test
     void aKeyThatExpiresDuringADecisionGrantsItsOnePermitOnce() {
-        Limits limits = limits("1/min");
-        Terms terms = terms(4, Duration.ZERO);
+        grantsOnce(4, Duration.ofMinutes(5), (accounts, budgets) -> take(budgets, "other", ONE_A_MINUTE, 1));
+    }
+
+    @Test
+    void aRecoveredKeyThatIsDroppedDuringADecisionGrantsItsOnePermitOnce() {
+        grantsOnce(1, Duration.ofMinutes(1), (accounts, budgets) -> accounts.tidy(0));
+    }
+
+    /** Two threads ask for the permit of a key that has been idle, and one of them first has it evicted. */
+    private static void grantsOnce(long maxKeys, Duration idle, BiConsumer<Accounts, Budgets> evict) {
+        Terms terms = terms(maxKeys, Duration.ZERO);
         Lincheck.runConcurrentTest(SCHEDULES, () -> {
             ManualTimeSource clock = new ManualTimeSource(Instant.EPOCH);
-            Budgets budgets = new MemoryBudgets(terms, clock, new Accounts(terms, clock, 0));
-            take(budgets, "key", limits, 1);
-            clock.advance(Duration.ofMinutes(5));
+            Accounts accounts = new Accounts(terms, clock, 0);
+            Budgets budgets = new MemoryBudgets(terms, clock, accounts);
+            take(budgets, "key", ONE_A_MINUTE, 1);
+            clock.advance(idle);
             AtomicInteger allowed = new AtomicInteger();
-            together(() -> allowed.addAndGet(take(budgets, "key", limits, 1)), () -> {
-                take(budgets, "other", limits, 1);
-                allowed.addAndGet(take(budgets, "key", limits, 1));
+            together(() -> allowed.addAndGet(take(budgets, "key", ONE_A_MINUTE, 1)), () -> {
+                evict.accept(accounts, budgets);
+                allowed.addAndGet(take(budgets, "key", ONE_A_MINUTE, 1));
             });
             if (allowed.get() != 1) {
                 throw new AssertionError("Granted " + allowed);
