@@ -14,8 +14,8 @@ import java.util.concurrent.atomic.AtomicLong;
 final class Replies {
 
     /**
-     * A Redis that can answer this fast is on the same host or next to it. Parking and waking a thread then takes as
-     * long as the call does, so the thread first stays awake for this long.
+     * When Redis answers this fast, parking and waking a thread takes as long as the call does, so the thread first
+     * stays awake for this long. After a slower call it does not: it would burn this time and then park anyway.
      */
     private static final long NEARBY = MICROSECONDS.toNanos(200);
 
@@ -26,9 +26,7 @@ final class Replies {
     private volatile boolean staysAwake;
 
     void noteRoundTrip(long nanos) {
-        if (!staysAwake && calls.incrementAndGet() > WARM_UP && nanos < NEARBY) {
-            staysAwake = true;
-        }
+        staysAwake = calls.incrementAndGet() > WARM_UP && nanos < NEARBY;
     }
 
     /**
