@@ -67,6 +67,9 @@ local function spare(rule, cost, wanted)
   return wanted
 end
 
+-- A leaky bucket is charged for a lease after the batch, whose other requests would otherwise find their turns taken.
+local loans = {}
+
 -- Budgets.decide describes these rules.
 local function decide(account, rule, intent, cost, maxWait, wanted)
   if cost > rule.maxCost then
@@ -90,7 +93,11 @@ local function decide(account, rule, intent, cost, maxWait, wanted)
   if takes and at <= latest then
     local leased = wanted > 0 and at == now and spare(rule, cost, wanted) or 0
     for i = 1, #rule do
-      rule[i].algorithm.spend(meters[i], rule[i], cost + leased, at)
+      local limit, permits = rule[i], cost + leased
+      if leased > 0 and limit.leaky then
+        loans[#loans + 1], permits = { meter = meters[i], limit = limit, permits = leased }, cost
+      end
+      limit.algorithm.spend(meters[i], limit, permits, at)
     end
     account.flying, account.changed = account.flying + rule.provisional * cost, true
     return answer(account, rule, ALLOWED, at, at - now, leased)
@@ -156,6 +163,9 @@ for i = 1, #KEYS do
   end
 end
 
+for i = 1, #loans do
+  bucket.spend(loans[i].meter, loans[i].limit, loans[i].permits, now)
+end
 for key, account in pairs(accounts) do
   if account.changed then
     saveAccount(account, key)

@@ -206,6 +206,15 @@ class SharedLimitTest {
     }
 
     @Test
+    void aLeaseFromALeakyBucketTakesNoTurnFromItsOwnBatch() {
+        Budgets leasing = punctual.open(terms(Duration.ZERO, false, 1000, OnStoreFailure.DENY));
+        Limits limits = limits("1000000000/s leaky-bucket");
+
+        assertThat(successes(32, 5000, thread -> allows(leasing, "key", limits)))
+                .isEqualTo(160_000);
+    }
+
+    @Test
     void anInterruptedThreadStillGetsItsAnswerAndStaysInterrupted() {
         Thread.currentThread().interrupt();
 
