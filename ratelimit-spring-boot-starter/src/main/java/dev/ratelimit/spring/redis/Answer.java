@@ -21,6 +21,9 @@ import java.util.List;
 record Answer(
         Question question, Status status, Decision decision, long standsFor, double serial, long leased, byte[] rule) {
 
+    /** About what it takes to keep one in a cache. */
+    static final int BYTES = 512;
+
     private static final Status[] STATUSES = Status.values();
 
     /** In the order of the script's numbers. */

@@ -28,6 +28,9 @@ final class Batcher {
 
     private static final int LONGEST_QUEUE = 10_000;
 
+    /** Keeps requests that nobody waits for from delaying those that follow. */
+    private static final int MOST_RIDERS = 32;
+
     /** Leaves room to count on from any random number without leaving a double's whole numbers. */
     private static final long RANDOM_BOUND = 1L << 52;
 
@@ -68,6 +71,13 @@ final class Batcher {
             sendNext(lane);
         }
         return call.result;
+    }
+
+    /** Has a request leave with the next call, if there is room. On a cluster, keys cannot share a call. */
+    void ride(String key, byte[] rule, ByteBuffer request, Reader<?> reader) {
+        if (!gateway.isCluster()) {
+            onlyLane.addRider(new Call<>(key, rule, request.array(), reader));
+        }
     }
 
     private void sendNext(Lane lane) {
@@ -162,6 +172,12 @@ final class Batcher {
             boolean wasIdle = !busy;
             busy = true;
             return wasIdle;
+        }
+
+        synchronized void addRider(Call<?> call) {
+            if (waiting.size() < MOST_RIDERS) {
+                waiting.add(call);
+            }
         }
 
         /** Returns the next batch. In an outage, all that waits fails instead. */

@@ -7,6 +7,7 @@ import dev.ratelimit.Decision.Quota;
 import dev.ratelimit.Limits;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.redis.Answer.Status;
+import dev.ratelimit.spring.store.OnStoreFailure;
 import dev.ratelimit.spring.store.Terms;
 import java.nio.ByteBuffer;
 import java.util.concurrent.CompletableFuture;
@@ -23,6 +24,7 @@ final class Ledger {
     private final Terms terms;
     private final Batcher batcher;
     private final RecentAnswers recent;
+    private final Handover handover;
     private final TimeSource time;
     private final byte[] noRule;
 
@@ -30,10 +32,11 @@ final class Ledger {
     private final Cache<Limits, byte[]> rules =
             Caffeine.newBuilder().executor(Runnable::run).weakKeys().build();
 
-    Ledger(Terms terms, Batcher batcher, RecentAnswers recent, TimeSource time) {
+    Ledger(Terms terms, Batcher batcher, RecentAnswers recent, Handover handover, TimeSource time) {
         this.terms = terms;
         this.batcher = batcher;
         this.recent = recent;
+        this.handover = handover;
         this.time = time;
         this.noRule = Rule.pack(terms, Limits.NONE, 0, 0);
     }
@@ -41,7 +44,7 @@ final class Ledger {
     /** Decides, and takes up to {@code lease} permits on top of the cost if they are to spare. */
     Answer ask(String key, Question question, long lease) {
         Limits limits = question.limits();
-        byte[] rule = rules.get(limits, unused -> Rule.pack(terms, limits, time.epochNanos(), question.maxWait()));
+        byte[] rule = rule(question);
         Answer answer = ask(key, question, lease, rule);
         while (answer.status() == Status.OUTDATED) {
             rule = Rule.pack(terms, limits, answer.decision().epochNanos(), question.maxWait());
@@ -51,18 +54,36 @@ final class Ledger {
         return answer;
     }
 
+    /** Renews the recent answer to a look with the next call, and causes no call of its own. */
+    void lookInPassing(String key, Question look) {
+        byte[] rule = rule(look);
+        batcher.ride(key, rule, request(look, 0), reply -> read(key, look, rule, reply));
+    }
+
+    private byte[] rule(Question question) {
+        return rules.get(question.limits(), limits -> Rule.pack(terms, limits, time.epochNanos(), question.maxWait()));
+    }
+
     private Answer ask(String key, Question question, long lease, byte[] rule) {
+        return batcher.call(key, rule, request(question, lease), reply -> read(key, question, rule, reply));
+    }
+
+    private static ByteBuffer request(Question question, long lease) {
         byte operation = switch (question.intent()) {
             case LOOK -> 0;
             case TAKE -> 1;
             case QUEUE -> 2;
         };
-        ByteBuffer request = request(operation, question.cost(), Rule.micros(question.maxWait()), (double) lease, 0);
-        return batcher.call(key, rule, request, reply -> {
-            Answer answer = Answer.read(question, rule, reply);
-            recent.note(key, answer);
-            return answer;
-        });
+        return request(operation, question.cost(), Rule.micros(question.maxWait()), (double) lease, 0);
+    }
+
+    private Answer read(String key, Question question, byte[] rule, ByteBuffer reply) {
+        Answer answer = Answer.read(question, rule, reply);
+        recent.note(key, answer);
+        if (terms.onFailure() == OnStoreFailure.LOCAL) {
+            handover.note(key, answer);
+        }
+        return answer;
     }
 
     /** Ends a grant's time in flight and returns some of its permits, without waiting for the reply. */
@@ -80,7 +101,12 @@ final class Ledger {
         for (Quota quota : decision.quotas()) {
             request.putDouble(Rule.micros(decision.epochNanos() + quota.resetNanos()));
         }
-        return batcher.submit(key, grant.rule(), request, reply -> recent.forget(key));
+        return batcher.submit(key, grant.rule(), request, reply -> {
+            if (returned > 0) {
+                handover.forget(key);
+            }
+            return recent.forget(key);
+        });
     }
 
     void reset(String key) {

@@ -9,6 +9,7 @@ import dev.ratelimit.spring.store.Budgets;
 import dev.ratelimit.spring.store.Intent;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -25,7 +26,6 @@ final class RecentAnswers {
     private static final long SHELF_LIFE = 2 * RECHECK;
 
     private static final int QUESTIONS_PER_KEY = 8;
-    private static final int BYTES_PER_ANSWER = 512;
 
     private final TimeSource time;
     private final Cache<String, List<Memo>> byKey;
@@ -35,7 +35,7 @@ final class RecentAnswers {
         byKey = Caffeine.newBuilder()
                 .executor(Runnable::run)
                 .ticker(time::epochNanos)
-                .maximumWeight(heapBytes / BYTES_PER_ANSWER)
+                .maximumWeight(heapBytes / Answer.BYTES)
                 .weigher((String key, List<Memo> memos) -> memos.size())
                 .expireAfter(Expiry.writing((String key, List<Memo> memos) -> Duration.ofNanos(
                         memos.stream().mapToLong(Memo::until).max().orElseThrow() - time.epochNanos())))
@@ -54,7 +54,7 @@ final class RecentAnswers {
             case ALLOWED, NEVER -> SHELF_LIFE;
             case OUTDATED -> 0;
         };
-        Memo memo = new Memo(answer, now, now + life, new AtomicLong(now + RECHECK));
+        Memo memo = new Memo(answer, now, now + life, new AtomicLong(now + RECHECK), new AtomicBoolean());
         byKey.asMap()
                 .merge(
                         key,
@@ -75,6 +75,14 @@ final class RecentAnswers {
         long now = time.epochNanos();
         long due = memo.recheckAt.get();
         return now >= due && memo.recheckAt.compareAndSet(due, now + RECHECK) ? null : memo.at(now);
+    }
+
+    /** Returns true to one caller, once an answer is halfway to its recheck. */
+    boolean claimRenewal(String key, Question question) {
+        Memo memo = find(key, question);
+        return memo != null
+                && time.epochNanos() - memo.since >= RECHECK / 2
+                && memo.renewing.compareAndSet(false, true);
     }
 
     boolean hasRefused(String key, Question question) {
@@ -127,7 +135,7 @@ final class RecentAnswers {
         byKey.cleanUp();
     }
 
-    private record Memo(Answer answer, long since, long until, AtomicLong recheckAt) {
+    private record Memo(Answer answer, long since, long until, AtomicLong recheckAt, AtomicBoolean renewing) {
 
         @Nullable
         Decision at(long now) {

@@ -72,6 +72,10 @@ final class RedisBudgets implements Budgets {
         String name = name(key);
         Decision recalled = mayRecall ? store.recent.recall(name, question) : null;
         if (recalled != null) {
+            // So the other policies of a refused request share the call that rechecks its refusal.
+            if (question.intent() == Intent.LOOK && store.recent.claimRenewal(name, question)) {
+                ledger.lookInPassing(name, question);
+            }
             return () -> recalled;
         }
         try {
@@ -102,12 +106,9 @@ final class RedisBudgets implements Budgets {
         } else if (refusal != null) {
             return () -> refusal;
         } else if (local != null) {
-            return local.decide(
-                    name.substring(prefix.length()),
-                    question.limits(),
-                    question.cost(),
-                    question.maxWait(),
-                    question.intent());
+            String key = name.substring(prefix.length());
+            store.handover.carryOver(name, local, key);
+            return local.decide(key, question.limits(), question.cost(), question.maxWait(), question.intent());
         }
         return terms.onFailure() == OnStoreFailure.ALLOW
                 ? () -> Decision.UNLIMITED
@@ -123,6 +124,7 @@ final class RedisBudgets implements Budgets {
         store.nowOrAfterOutage(() -> ledger.reset(name));
         dropLeases(name);
         store.recent.forget(name);
+        store.handover.forget(name);
     }
 
     @Override
@@ -133,6 +135,7 @@ final class RedisBudgets implements Budgets {
         store.nowOrAfterOutage(() -> store.deleteAll(terms.policy()));
         dropLeases(prefix);
         store.recent.forgetAll(prefix);
+        store.handover.forgetAll(prefix);
     }
 
     private void dropLeases(String start) {

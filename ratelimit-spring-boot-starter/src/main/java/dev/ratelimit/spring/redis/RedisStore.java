@@ -30,8 +30,8 @@ public final class RedisStore implements Store, Noticeboard, AutoCloseable {
 
     private static final Script NOTICES = new Script(Script.read("notices"), ScriptOutputType.MULTI);
 
-    /** The part of the heap that remembered refusals may take. */
-    private static final int HEAP_DIVISOR = 64;
+    /** The part of the heap that each of the two caches of answers may take. */
+    private static final int HEAP_DIVISOR = 128;
 
     private static final int SCAN_PAGE = 1000;
 
@@ -40,6 +40,7 @@ public final class RedisStore implements Store, Noticeboard, AutoCloseable {
     final TimeSource time;
     final Gateway gateway;
     final RecentAnswers recent;
+    final Handover handover;
 
     private final Store local;
     private final Batcher batcher;
@@ -68,7 +69,9 @@ public final class RedisStore implements Store, Noticeboard, AutoCloseable {
         this.status = status;
         this.time = time;
         this.local = local;
-        this.recent = new RecentAnswers(time, Runtime.getRuntime().maxMemory() / HEAP_DIVISOR);
+        long heapBytes = Runtime.getRuntime().maxMemory() / HEAP_DIVISOR;
+        this.recent = new RecentAnswers(time, heapBytes);
+        this.handover = new Handover(time, heapBytes);
         this.gateway = new Gateway(application, names, timeout, status);
         this.batcher = new Batcher(gateway, script);
         gateway.repeat(this::tidy, Leases.LIFE.dividedBy(2));
@@ -94,7 +97,7 @@ public final class RedisStore implements Store, Noticeboard, AutoCloseable {
     }
 
     Ledger ledger(Terms terms) {
-        return new Ledger(terms, batcher, recent, time);
+        return new Ledger(terms, batcher, recent, handover, time);
     }
 
     void tidy() {
@@ -102,6 +105,7 @@ public final class RedisStore implements Store, Noticeboard, AutoCloseable {
             var unused = leases.expire(time.epochNanos());
         }
         recent.tidy();
+        handover.tidy();
     }
 
     /** For resets, which must neither fail the request that asks for them nor be lost. */

@@ -22,6 +22,7 @@ import dev.ratelimit.spring.store.OnStoreFailure;
 import dev.ratelimit.spring.store.Terms;
 import dev.ratelimit.spring.store.Verdict;
 import java.time.Duration;
+import java.util.List;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
@@ -81,6 +82,36 @@ class RedisOverTimeTest {
         }
 
         assertThat(scriptCalls(redis.server) - before).isEqualTo(3);
+    }
+
+    @Test
+    void theOtherPoliciesOfARefusedFloodShareItsCallAndStayUpToDate() {
+        Limits tight = limits("1/h");
+        Limits roomy = limits("100/day fixed-window");
+        List<String> keys = List.of("second", "third", "fourth");
+        successes(1, 2, thread -> allows(one, "key", tight));
+        keys.forEach(key -> one.glance(key, roomy, 1, 0));
+        keys.forEach(key -> take(other, key, roomy));
+        long before = scriptCalls(redis.server);
+
+        for (int i = 1; i <= 12; i++) {
+            redis.advance(ofMillis(250));
+            assertThat(allows(one, "key", tight)).isFalse();
+            assertThat(keys)
+                    .map(key -> one.glance(key, roomy, 1, 0).decision().remaining())
+                    .containsOnly(i < 4 ? 100L : 99L);
+        }
+
+        assertThat(scriptCalls(redis.server) - before).isEqualTo(3);
+    }
+
+    @Test
+    void aLeakyBucketIsChargedForWhatItLends() {
+        Question question = new Question(limits("100000/s leaky-bucket"), 1, 0, Intent.TAKE);
+        Ledger ledger = redis.store.ledger(terms);
+
+        assertThat(ledger.ask("lender", question, 500).leased()).isEqualTo(100);
+        assertThat(ledger.ask("lender", question, 0).decision().retryAfter()).hasNanos(101 * 10_000);
     }
 
     @Test
