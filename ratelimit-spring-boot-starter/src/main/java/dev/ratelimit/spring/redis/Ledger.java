@@ -113,6 +113,7 @@ final class Ledger {
         batcher.call(key, noRule, request(RESET, 0, 0, 0, 0), reply -> recent.forget(key));
     }
 
+    /** After the cost, a decision has its longest wait and its lease; a settlement, what returns and the serial. */
     private static ByteBuffer request(byte operation, long cost, double second, double third, int more) {
         return Batcher.buffer(1 + (3 + more) * Double.BYTES)
                 .put(operation)

@@ -15,18 +15,26 @@ final class Replies {
 
     /**
      * When Redis answers this fast, parking and waking a thread takes as long as the call does, so the thread first
-     * stays awake for this long. After a slower call it does not: it would burn this time and then park anyway.
+     * stays awake for this long.
      */
     private static final long NEARBY = MICROSECONDS.toNanos(200);
 
     /** Threads that stay awake take time from the JIT compiler, so it gets this many calls' start. */
     private static final int WARM_UP = 10_000;
 
+    /** After this many slower calls in a row, a thread would only burn the time and then park anyway. */
+    private static final int SLOW_STREAK = 100;
+
     private final AtomicLong calls = new AtomicLong();
+    private volatile long lastFastCall;
     private volatile boolean staysAwake;
 
     void noteRoundTrip(long nanos) {
-        staysAwake = calls.incrementAndGet() > WARM_UP && nanos < NEARBY;
+        long call = calls.incrementAndGet();
+        if (nanos < NEARBY) {
+            lastFastCall = call;
+        }
+        staysAwake = call > WARM_UP && call - lastFastCall < SLOW_STREAK;
     }
 
     /**

@@ -33,7 +33,11 @@ class RepliesTest {
         assertThat(polls()).isTrue();
 
         replies.noteRoundTrip(Duration.ofMillis(1).toNanos());
+        assertThat(polls()).isTrue();
 
+        for (int i = 0; i < 100; i++) {
+            replies.noteRoundTrip(Duration.ofMillis(1).toNanos());
+        }
         assertThat(polls()).isFalse();
     }
 }
