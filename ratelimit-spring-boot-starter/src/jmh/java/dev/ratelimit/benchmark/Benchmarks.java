@@ -3,6 +3,7 @@ package dev.ratelimit.benchmark;
 import static dev.ratelimit.benchmark.Chart.format;
 
 import dev.ratelimit.benchmark.Plan.Row;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
@@ -38,7 +39,6 @@ public final class Benchmarks {
         run.http();
         run.latency();
         run.footprint();
-        Files.writeString(Path.of("results.md"), run.report);
     }
 
     private void throughput() throws Exception {
@@ -88,32 +88,31 @@ public final class Benchmarks {
         }
         print("\n| HTTP route | Requests/s | Of the unlimited route's | Target |\n|---|--:|--:|--:|");
         Map<String, ListStatistics> rates = HttpLoad.measure(forks);
-        rates.forEach((route, rate) -> {
+        for (String route : HttpLoad.ROUTES) {
+            ListStatistics rate = rates.get(route);
             double ratio = rate.getMean() / rates.get("open").getMean();
-            double target = route.equals("open") ? Double.NaN : route.endsWith("429") ? 1 : 0.95;
+            double target = route.matches("open|.*no-headers") ? Double.NaN : route.endsWith("429") ? 1 : 0.95;
             print(format("| %s | %s | %.2f | %s |", route, withError(rate), ratio, verdict(ratio, target)));
-        });
+        }
     }
 
     private void latency() throws Exception {
         if (!wanted.test("Latency")) {
             return;
         }
-        print("\n| Latency at p99.9 | Ours, µs | Peers, µs |\n|---|--:|---|");
+        print("\n| Latency at p99.9 and p99.99 | Ours, µs | Peers, µs |\n|---|--:|---|");
         for (Row row : Plan.latency()) {
             StringBuilder peers = new StringBuilder();
             for (Case rival : row.rivals()) {
-                peers.append(format("%s%s %.2f", peers.isEmpty() ? "" : ", ", rival.limiter(), tail(rival)));
+                peers.append(format("%s%s %s", peers.isEmpty() ? "" : "; ", rival.limiter(), tail(rival)));
             }
-            print(format("| %s | %.2f | %s |", row.work(), tail(row.ours()), peers));
+            print(format("| %s | %s | %s |", row.work(), tail(row.ours()), peers));
         }
     }
 
-    private double tail(Case measured) throws Exception {
-        return jmh.run(measured, Mode.SampleTime)
-                .getPrimaryResult()
-                .getStatistics()
-                .getPercentile(99.9);
+    private String tail(Case measured) throws Exception {
+        Statistics times = jmh.run(measured, Mode.SampleTime).getPrimaryResult().getStatistics();
+        return format("%,.2f and %,.0f", times.getPercentile(99.9), times.getPercentile(99.99));
     }
 
     private void footprint() throws Exception {
@@ -132,7 +131,7 @@ public final class Benchmarks {
                 off.addValue(measure("startup", "false"));
             }
             print(format(
-                    "%nStartup with four policies: %s ms, and %s ms with limiting off.",
+                    "%nStartup with five policies: %s ms, and %s ms with limiting off.",
                     withError(on), withError(off)));
         }
     }
@@ -152,8 +151,8 @@ public final class Benchmarks {
         return Double.isNaN(target) ? "" : format("%.2f%s", target, ratio >= target ? "" : ", **missed**");
     }
 
-    private void print(String line) {
+    private void print(String line) throws IOException {
         System.out.println(line);
-        report.append(line).append('\n');
+        Files.writeString(Path.of("results.md"), report.append(line).append('\n'));
     }
 }

@@ -6,12 +6,13 @@ import dev.ratelimit.Limit;
 import io.github.bucket4j.Bandwidth;
 import io.github.bucket4j.Bucket;
 import io.github.bucket4j.local.LocalBucketBuilder;
+import io.github.bucket4j.local.SynchronizationStrategy;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.Predicate;
 
-/** Bucket4j, set up as its manual advises: lock-free, on the millisecond clock. */
+/** Bucket4j, on its default millisecond clock, which is its fastest. */
 final class Buckets {
 
     private Buckets() {}
@@ -26,8 +27,8 @@ final class Buckets {
                 .toList();
     }
 
-    static Bucket local(List<Bandwidth> bandwidths) {
-        LocalBucketBuilder builder = Bucket.builder();
+    static Bucket local(List<Bandwidth> bandwidths, SynchronizationStrategy strategy) {
+        LocalBucketBuilder builder = Bucket.builder().withSynchronizationStrategy(strategy);
         bandwidths.forEach(builder::addLimit);
         return builder.build();
     }
@@ -38,7 +39,7 @@ final class Buckets {
         LoadingCache<String, Bucket> cache = Caffeine.newBuilder()
                 .maximumSize(maxKeys)
                 .expireAfterAccess(Duration.ofDays(1))
-                .build(key -> local(bandwidths));
+                .build(key -> local(bandwidths, SynchronizationStrategy.LOCK_FREE));
         return key -> cache.get(key).tryConsume(1);
     }
 }

@@ -3,6 +3,7 @@ package dev.ratelimit.benchmark;
 import dev.ratelimit.Limit;
 import dev.ratelimit.RateLimiter;
 import io.github.bucket4j.Bucket;
+import io.github.bucket4j.local.SynchronizationStrategy;
 import io.github.resilience4j.ratelimiter.RateLimiterConfig;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
@@ -38,8 +39,12 @@ public class CoreBenchmark {
                     return word.compareAndSet(word.get(), now);
                 };
             }
-            case "Bucket4j" -> {
-                Bucket bucket = Buckets.local(Buckets.bandwidths(limit));
+            case "Bucket4j", "Bucket4j synchronized" -> {
+                Bucket bucket = Buckets.local(
+                        Buckets.bandwidths(limit),
+                        limiter.equals("Bucket4j")
+                                ? SynchronizationStrategy.LOCK_FREE
+                                : SynchronizationStrategy.SYNCHRONIZED);
                 yield () -> bucket.tryConsume(1);
             }
             case "Resilience4j" ->

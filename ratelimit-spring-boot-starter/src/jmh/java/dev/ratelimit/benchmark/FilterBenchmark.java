@@ -49,7 +49,7 @@ public class FilterBenchmark {
                     ? ";tiers.office.addresses=192.0.2.0/24;tiers.office.limit=unlimited"
                             + ";tiers.blocked.keys=198.51.100.7;tiers.blocked.limit=0/s"
                     : "";
-            String policy = "paths=/api/service" + i + "/**;key=ip;limit=" + limit + tiers;
+            String policy = "paths=/api/service" + (policies - 1 - i) + "/**;key=ip;limit=" + limit + tiers;
             properties.addAll(List.of(Apps.policy("service" + i, policy)));
         }
         if (setting.equals("proxy")) {

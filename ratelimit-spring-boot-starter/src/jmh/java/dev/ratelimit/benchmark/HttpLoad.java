@@ -16,7 +16,8 @@ import org.springframework.web.bind.annotation.RestController;
 /** Requests per second through a real Tomcat, under wrk on loopback. The routes take turns, so that drift is shared. */
 final class HttpLoad {
 
-    static final List<String> ROUTES = List.of("open", "filter", "annotation", "filter-429", "annotation-429");
+    static final List<String> ROUTES =
+            List.of("open", "filter", "filter-no-headers", "annotation", "filter-429", "annotation-429");
 
     private static final Pattern RATE = Pattern.compile("Requests/sec:\\s+([\\d.]+)");
 
@@ -28,7 +29,7 @@ final class HttpLoad {
     @RestController
     static class Plain {
 
-        @GetMapping({"/open", "/filter", "/filter-429"})
+        @GetMapping({"/open", "/filter", "/filter-no-headers", "/filter-429"})
         Item item() {
             return new Item(42, "kettle");
         }
@@ -52,11 +53,10 @@ final class HttpLoad {
     }
 
     static String[] properties(String other) {
-        return Apps.policy(
-                "ample",
-                "paths=/filter;limit=" + Plan.AMPLE,
-                Apps.policy(
-                        "spent", "paths=/filter-429;limit=1/day", "server.tomcat.max-keep-alive-requests=-1", other));
+        String[] others = {"server.tomcat.max-keep-alive-requests=-1", other};
+        others = Apps.policy("spent", "paths=/filter-429;limit=1/day", others);
+        others = Apps.policy("quiet", "paths=/filter-no-headers;headers=none;limit=" + Plan.AMPLE, others);
+        return Apps.policy("ample", "paths=/filter;limit=" + Plan.AMPLE, others);
     }
 
     public static void main(String[] arguments) {
@@ -70,7 +70,7 @@ final class HttpLoad {
             Process server = Children.start(Children.java(HttpLoad.class));
             try {
                 String port = server.inputReader(StandardCharsets.UTF_8).readLine();
-                for (int round = -4; round < 5; round++) {
+                for (int round = -3; round < 5; round++) {
                     for (String route : ROUTES) {
                         double rate = wrk(port, route);
                         if (round >= 0) {
@@ -91,7 +91,7 @@ final class HttpLoad {
         String report =
                 Children.output(List.of("wrk", "-t1", "-c16", "-d1s", "http://127.0.0.1:" + port + "/" + route));
         Matcher rate = RATE.matcher(report);
-        if (!rate.find() || (report.contains("Non-2xx") && !route.endsWith("429"))) {
+        if (!rate.find() || report.contains("Non-2xx") != route.endsWith("429") || report.contains("Socket errors")) {
             throw new IOException("Unexpected responses from /" + route + ": " + report);
         }
         return Double.parseDouble(rate.group(1));

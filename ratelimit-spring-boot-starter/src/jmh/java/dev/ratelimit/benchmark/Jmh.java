@@ -55,13 +55,15 @@ final class Jmh {
                 .mode(mode)
                 .timeUnit(TimeUnit.MICROSECONDS)
                 .threads(measured.threads())
-                .syncIterations(measured.threads() <= 2)
+                // Threads that wait for Redis start together anyway, and spinning until they do would starve it.
+                .syncIterations(measured.benchmark() != RedisBenchmark.class)
                 .forks(forks)
                 .jvmArgs(JVM.toArray(String[]::new))
                 .warmupIterations(1)
                 .warmupTime(TimeValue.milliseconds(warmUpMillis(measured)))
                 .measurementIterations(3)
-                .measurementTime(TimeValue.milliseconds(measured.benchmark() == CoreBenchmark.class ? 300 : 500))
+                .measurementTime(TimeValue.milliseconds(
+                        measured.benchmark() == CoreBenchmark.class && measured.threads() <= 2 ? 300 : 500))
                 .addProfiler(GCProfiler.class)
                 .shouldFailOnError(true)
                 .output("jmh.log");
@@ -74,9 +76,16 @@ final class Jmh {
         if (measured.benchmark() == CoreBenchmark.class) {
             return measured.threads() > 2 ? 1500 : 700;
         }
+        String keys = measured.parameters().getOrDefault("keys", "1000");
+        if (measured.benchmark() == RedisBenchmark.class && measured.threads() > 2 && keys.equals("1000")) {
+            return 9000;
+        }
+        if (keys.equals("1000000")) {
+            return 6000;
+        }
         boolean small = measured.benchmark() == KeyedBenchmark.class
                 && !measured.parameters().containsKey("keys");
-        return small ? 2000 : 4000;
+        return small ? 1500 : 3500;
     }
 
     private static String classPath(Case measured) throws IOException {

@@ -11,7 +11,9 @@ final class Plan {
     static final String AMPLE = "1000000000/s";
 
     private static final double NONE = Double.NaN;
-    private static final String[] LIBRARIES = {"Bucket4j", "Resilience4j", "Guava", "Failsafe"};
+    private static final String[] LIBRARIES = {"Bucket4j", "Bucket4j synchronized", "Resilience4j", "Guava", "Failsafe"
+    };
+    private static final String TWO_LIMITS = AMPLE + ",50000000000/min";
     private static final String EXACT = "100000/ms sliding-window";
     private static final List<String> OTHER_ALGORITHMS =
             List.of(AMPLE + " leaky-bucket", AMPLE + " fixed-window", AMPLE + " sliding-counter", EXACT);
@@ -33,8 +35,10 @@ final class Plan {
 
     static List<Row> latency() {
         Plan plan = new Plan();
-        plan.add("Core, 2 threads", Case.of(CoreBenchmark.class).on(2), NONE, "Bucket4j", "Guava");
+        plan.add("Core, 2 threads", Case.of(CoreBenchmark.class).on(2), NONE, "Bucket4j", "Resilience4j");
         plan.add("Keyed, 1,000 keys, 2 threads", Case.of(KeyedBenchmark.class).on(2), NONE, "Bucket4j");
+        plan.add("Annotation", Case.of(AnnotationBenchmark.class), NONE, "Resilience4j");
+        plan.add("Filter", Case.of(FilterBenchmark.class), NONE, "Bucket4j starter");
         plan.add("Redis, 1,000 keys, 64 threads", Case.of(RedisBenchmark.class).on(64), NONE, "Bucket4j");
         return plan.rows;
     }
@@ -47,7 +51,7 @@ final class Plan {
         add("Core, 2 threads", core.on(2), 1.5, LIBRARIES);
         add("Core, 2 threads, refused", core.on(2).refused(), 1.4, LIBRARIES);
         add("Core, 64 threads", core.on(64), NONE, LIBRARIES);
-        add("Core, two limits", core.with("limit", AMPLE + ",50000000000/min"), NONE, "Bucket4j");
+        add("Core, two limits", core.with("limit", TWO_LIMITS), NONE, "Bucket4j");
         rows.add(
                 new Row("Core, a rate that divides no second", core.with("limit", "700000001/s"), List.of(core), NONE));
         algorithms("Core", core);
@@ -61,6 +65,7 @@ final class Plan {
         add("Keyed, 1,000 keys, 2 threads", keyed.on(2), 2.5, "Bucket4j");
         add("Keyed, 1,000 keys, 64 threads", keyed.on(64), NONE, "Bucket4j");
         add("Keyed, 1,000 keys, refused", keyed.refused(), NONE, "Bucket4j");
+        add("Keyed, 1,000 keys, two limits", keyed.with("limit", TWO_LIMITS), NONE, "Bucket4j");
         add("Keyed, 1,000,000 keys, 1 thread", million, 3.5, "Bucket4j");
         add("Keyed, 1,000,000 keys, 2 threads", million.on(2), 2.5, "Bucket4j");
         add("Keyed, 1,000,000 keys, skewed", million.with("spread", "skewed"), NONE, "Bucket4j");
@@ -100,6 +105,7 @@ final class Plan {
         Case hot = redis.with("keys", 1).on(64);
         List<Case> batching = List.of(hot.by("Bucket4j batching"));
         rows.add(new Row("Redis, 1 thread, against Redisson", redis, List.of(redis.by("Redisson")), 1));
+        add("Redis, 1 key, refused", redis.with("keys", 1).refused(), NONE, "Bucket4j");
         for (String limit :
                 List.of(AMPLE, AMPLE + " leaky-bucket", AMPLE + " fixed-window", AMPLE + " sliding-counter")) {
             String label = "Redis, " + algorithm(limit) + ", ";
