@@ -4,16 +4,28 @@ import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
+import org.springframework.cache.CacheManager;
+import org.springframework.cache.annotation.EnableCaching;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 
+@EnableCaching
 @SpringBootApplication
 public class ConsumerApplication {
 
     public static void main(String[] arguments) {
         SpringApplication.run(ConsumerApplication.class, arguments);
+    }
+
+    @RestController
+    record Caches(CacheManager manager) {
+
+        @GetMapping("/caches")
+        String kind() {
+            return manager.getClass().getSimpleName();
+        }
     }
 
     @RestController

@@ -64,7 +64,7 @@ class SmokeTest {
     }
 
     @Test
-    void theStarterBringsNothingButItsCacheAndAddressParser() throws IOException {
+    void theStarterBringsNoOptionalDependencyAndNoVersionOfBoot() throws IOException {
         try (JarFile jar = new JarFile(JAR)) {
             List<String> libraries = jar.stream().map(entry -> entry.getName()).toList();
             assertThat(libraries).contains("BOOT-INF/lib/spring-boot-" + System.getProperty("boot") + ".jar");
@@ -74,6 +74,12 @@ class SmokeTest {
         }
         assertThat(log()).containsIgnoringCase(System.getProperty("server") + " started");
         assertThat(log().contains("AOT-processed")).isEqualTo(Boolean.getBoolean("aot"));
+    }
+
+    @Test
+    void bootChoosesTheCacheManagerThatItWouldWithoutTheStarter() throws Exception {
+        assertThat(get("/caches", "192.0.2.7").body())
+                .isEqualTo(FULL ? "RedisCacheManager" : "ConcurrentMapCacheManager");
     }
 
     @Test
