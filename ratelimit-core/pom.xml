@@ -32,25 +32,6 @@
   </dependencies>
 
   <profiles>
-    <!-- mvn -pl ratelimit-core -Pstress test -->
-    <profile>
-      <id>stress</id>
-      <build>
-        <plugins>
-          <plugin>
-            <artifactId>maven-surefire-plugin</artifactId>
-            <configuration>
-              <argLine>-Xmx1g</argLine>
-              <systemPropertyVariables>
-                <stress>true</stress>
-              </systemPropertyVariables>
-            </configuration>
-          </plugin>
-        </plugins>
-      </build>
-    </profile>
-
-    <!-- mvn -pl ratelimit-core -Pmutation test-compile; the report is in target/pit-reports. -->
     <profile>
       <id>mutation</id>
       <build>
@@ -58,76 +39,32 @@
           <plugin>
             <groupId>org.pitest</groupId>
             <artifactId>pitest-maven</artifactId>
-            <version>1.30.2</version>
-            <dependencies>
-              <dependency>
-                <groupId>org.pitest</groupId>
-                <artifactId>pitest-junit5-plugin</artifactId>
-                <version>1.2.3</version>
-              </dependency>
-            </dependencies>
             <configuration>
               <!-- Lincheck rewrites the same classes that PIT does. -->
               <excludedTestClasses>*LinearizabilityTest*</excludedTestClasses>
-              <mutationThreshold>90</mutationThreshold>
-              <timeoutConstant>1500</timeoutConstant>
-              <outputFormats>HTML,CSV</outputFormats>
             </configuration>
-            <executions>
-              <execution>
-                <phase>test-compile</phase>
-                <goals>
-                  <goal>mutationCoverage</goal>
-                </goals>
-              </execution>
-            </executions>
           </plugin>
         </plugins>
       </build>
     </profile>
-
-    <!-- mvn -pl ratelimit-core -Pfuzz test-compile; an input that fails is saved in target. -->
     <profile>
       <id>fuzz</id>
-      <properties>
-        <fuzz.seconds>120</fuzz.seconds>
-      </properties>
-      <dependencies>
-        <dependency>
-          <groupId>com.code-intelligence</groupId>
-          <artifactId>jazzer</artifactId>
-          <version>0.30.0</version>
-          <scope>test</scope>
-        </dependency>
-      </dependencies>
       <build>
         <plugins>
           <plugin>
             <groupId>org.codehaus.mojo</groupId>
             <artifactId>exec-maven-plugin</artifactId>
-            <version>3.6.4</version>
             <executions>
               <execution>
-                <id>fuzz</id>
+                <id>limits</id>
                 <phase>test-compile</phase>
                 <goals>
                   <goal>exec</goal>
                 </goals>
                 <configuration>
-                  <executable>${java.home}/bin/java</executable>
-                  <workingDirectory>${project.build.directory}</workingDirectory>
-                  <classpathScope>test</classpathScope>
-                  <arguments>
-                    <argument>-Xmx512m</argument>
-                    <argument>-classpath</argument>
-                    <classpath/>
-                    <argument>com.code_intelligence.jazzer.Jazzer</argument>
+                  <arguments combine.children="append">
                     <argument>--target_class=dev.ratelimit.LimitFuzzer</argument>
-                    <argument>--instrumentation_includes=dev.ratelimit.**</argument>
                     <argument>-dict=${project.basedir}/src/test/resources/limits.dict</argument>
-                    <argument>-max_len=1100</argument>
-                    <argument>-timeout=10</argument>
-                    <argument>-max_total_time=${fuzz.seconds}</argument>
                   </arguments>
                 </configuration>
               </execution>
