@@ -1,6 +1,7 @@
 package dev.ratelimit.spring.aop;
 
 import dev.ratelimit.spring.RateLimited;
+import dev.ratelimit.spring.policy.InvalidSettingException;
 import java.lang.reflect.AnnotatedElement;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
@@ -8,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.springframework.aop.framework.Advised;
 import org.springframework.aop.support.AopUtils;
@@ -28,7 +30,13 @@ import org.springframework.util.ReflectionUtils;
 final class Annotations {
 
     /** By name, because an application need not have Spring's web classes. */
-    private static final String REQUEST_MAPPING = "org.springframework.web.bind.annotation.RequestMapping";
+    private static final List<String> MAPPINGS = List.of(
+            "org.springframework.web.bind.annotation.RequestMapping",
+            "org.springframework.web.service.annotation.HttpExchange");
+
+    /** The bulk of an application's beans: reading them would slow its start. Spring's sample applications are not here. */
+    private static final Pattern FRAMEWORK = Pattern.compile(
+            "org\\.springframework\\.(aop|beans|boot|context|core|data|format|http|jdbc|orm|scheduling|security|web)\\.");
 
     /** Spring calls these to run the bean, so a refusal would break startup or shutdown. */
     private static final List<Class<?>> CONTAINER_CALLBACKS = List.of(
@@ -68,8 +76,7 @@ final class Annotations {
 
     /** Returns the methods of a class that are limited. */
     static List<Method> limitedMethods(Class<?> type) {
-        // Spring's own classes are the bulk of an application's beans, and reading them all would slow its start.
-        if (type.getName().startsWith("org.springframework.")
+        if (FRAMEWORK.matcher(type.getName()).lookingAt()
                 || !AnnotationUtils.isCandidateClass(type, RateLimited.class)) {
             return List.of();
         }
@@ -77,6 +84,14 @@ final class Annotations {
                 ? type.getMethods()
                 : ReflectionUtils.getUniqueDeclaredMethods(type, ReflectionUtils.USER_DECLARED_METHODS);
         List<Use> shared = on(type, type);
+        if (shared.stream().anyMatch(use -> use.source() == type)
+                && Arrays.stream(methods).noneMatch(method -> isShared(type, method, shared))) {
+            throw new InvalidSettingException(
+                    "@RateLimited on " + type.getName(),
+                    null,
+                    "On this class it covers only " + (isController(type) ? "HTTP request handlers" : "public methods")
+                            + ", and there are none. Annotate the methods that are to be limited.");
+        }
         // A generic method and its override differ in erasure, and are still one method.
         return Arrays.stream(methods)
                 .map(method -> AopUtils.getMostSpecificMethod(method, type))
@@ -135,22 +150,26 @@ final class Annotations {
     }
 
     static boolean isHandler(Class<?> type, Method method) {
-        return isController(type) && merged(method).isPresent(REQUEST_MAPPING);
+        return isController(type) && MAPPINGS.stream().anyMatch(merged(method)::isPresent);
     }
 
     /** Returns each full path that a handler is mapped to. For any other method, that is one empty path. */
     static List<String> paths(Class<?> type, Method method) {
+        if (!isHandler(type, method)) {
+            return List.of("");
+        }
         return mapped(type)
                 .flatMap(prefix -> mapped(method).map(path -> prefix + path))
                 .toList();
     }
 
     private static Stream<String> mapped(AnnotatedElement element) {
-        String[] paths = merged(element)
-                .get(REQUEST_MAPPING)
-                .getValue("path", String[].class)
-                .orElse(new String[0]);
-        return paths.length == 0 ? Stream.of("") : Arrays.stream(paths);
+        List<String> paths = MAPPINGS.stream()
+                .flatMap(mapping -> merged(element).get(mapping).getValue("value").stream())
+                .flatMap(
+                        value -> value instanceof String[] several ? Arrays.stream(several) : Stream.of((String) value))
+                .toList();
+        return paths.isEmpty() ? Stream.of("") : paths.stream();
     }
 
     private static MergedAnnotations merged(AnnotatedElement element) {

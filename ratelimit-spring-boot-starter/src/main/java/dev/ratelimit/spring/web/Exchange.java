@@ -13,6 +13,7 @@ import java.security.Principal;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.BridgeMethodResolver;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.servlet.HandlerMapping;
 
@@ -122,7 +123,7 @@ final class Exchange implements Caller {
     public @Nullable Admission enterHandler(Method method) {
         if (!method.equals(enteredHandler)
                 && request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE) instanceof HandlerMethod handler
-                && method.equals(handler.getMethod())) {
+                && method.equals(BridgeMethodResolver.findBridgedMethod(handler.getMethod()))) {
             enteredHandler = method;
             return admission;
         }

@@ -14,10 +14,12 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.LazyInitializationBeanFactoryPostProcessor;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.PriorityOrdered;
+import org.springframework.stereotype.Controller;
 
 /** Each nested bean has one fault, and carries the words that the error must have. */
 class InvalidAnnotationsTest {
@@ -211,6 +213,24 @@ class InvalidAnnotationsTest {
                         .contains(
                                 type.getName() + ".run(",
                                 type.getAnnotation(Says.class).value()));
+    }
+
+    @RateLimited("5/s")
+    static class NothingPublic {
+        void run() {}
+    }
+
+    @Controller
+    @RateLimited("5/s")
+    static class NoRequestHandler {
+        public void onMessage() {}
+    }
+
+    @ParameterizedTest
+    @ValueSource(classes = {NothingPublic.class, NoRequestHandler.class})
+    void aClassesAnnotationThatCoversNoMethodStopsStartup(Class<?> type) {
+        Contexts.plain(type)
+                .run(context -> assertThat(startupError(context)).contains(type.getName(), "Annotate the methods"));
     }
 
     static class Vault {

@@ -27,6 +27,7 @@ import org.springframework.context.annotation.Lazy;
 import org.springframework.context.annotation.Scope;
 import org.springframework.context.annotation.ScopedProxyMode;
 import org.springframework.core.annotation.AliasFor;
+import org.springframework.samples.Clinic;
 import org.springframework.stereotype.Service;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
@@ -135,6 +136,13 @@ class PlacementTest {
                         .isEqualTo(3);
             }
         });
+    }
+
+    @Test
+    void anApplicationMayLiveUnderSpringsOwnPackage() {
+        Contexts.plain(Clinic.class)
+                .run(context -> assertThat(admitted(context.getBean(Clinic.class)::visit))
+                        .isEqualTo(2));
     }
 
     private static ApplicationContextRunner proxying(boolean subclassing, Class<?> bean) {
