@@ -88,8 +88,13 @@ public final class RateLimitFilter implements Filter {
         }
         try {
             chain.doFilter(request, onward);
-        } catch (RateLimitExceededException fromLaterFilter) {
-            refusals.answerInFilter(request, response, fromLaterFilter);
+        } catch (ServletException | RuntimeException failure) {
+            // Later filters, other servlets and views are out of reach of Spring MVC's exception resolvers.
+            RateLimitExceededException refusal = Refusals.in(failure);
+            if (refusal == null || response.isCommitted()) {
+                throw failure;
+            }
+            refusals.answerInFilter(request, response, refusal);
         }
     }
 
@@ -99,17 +104,24 @@ public final class RateLimitFilter implements Filter {
         // Whatever was charged before this point has paid for authentication, or for the handler that forwarded here.
         admission.commit();
         boolean atLoginUrl = aheadOf != null && aheadOf.isLogin(request, response);
-        boolean lastChance = aheadOf == null || atLoginUrl || (!matches.isEmpty() && aheadOf.isEndpoint(request));
         exchange.login.atLoginUrl |= atLoginUrl;
+        exchange.login.reachedApplication |= aheadOf == null;
+        if (aheadOf != null && !atLoginUrl && !matches.isEmpty() && aheadOf.isEndpoint(request)) {
+            aheadOf.asSessionUser(request, () -> claim(exchange, matches, true));
+        } else {
+            claim(exchange, matches, aheadOf == null || atLoginUrl);
+        }
+        return admission.admit();
+    }
+
+    private static void claim(Exchange exchange, List<Match> matches, boolean lastChance) {
         for (Match match : matches) {
             Policy policy = match.entry().policy();
-            if ((lastChance || match.entry().early()) && policy.mode() != Mode.OFF && !admission.has(policy)) {
-                admission.add(policy.claim(
+            if ((lastChance || match.entry().early()) && policy.mode() != Mode.OFF && !exchange.admission.has(policy)) {
+                exchange.admission.add(policy.claim(
                         exchange, policy.spec().key(), match, policy.spec().cost(), null));
             }
         }
-        exchange.login.reachedApplication |= aheadOf == null;
-        return admission.admit();
     }
 
     /** A forward is charged like a request, for the policies not yet charged, unless it only renders a page. */

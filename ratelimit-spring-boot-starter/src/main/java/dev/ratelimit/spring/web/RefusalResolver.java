@@ -10,10 +10,7 @@ import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationContext;
 import org.springframework.core.Ordered;
-import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.util.function.SingletonSupplier;
-import org.springframework.web.ErrorResponse;
-import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.servlet.HandlerExceptionResolver;
 import org.springframework.web.servlet.ModelAndView;
 
@@ -21,7 +18,6 @@ import org.springframework.web.servlet.ModelAndView;
 public final class RefusalResolver implements HandlerExceptionResolver, Ordered {
 
     private static final Log log = LogFactory.getLog(RefusalResolver.class);
-    private static final int DEEPEST_CAUSE = 16;
 
     private final Refusals refusals;
     private final SingletonSupplier<NamedExceptionHandlers> named;
@@ -35,7 +31,7 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
     @Override
     public @Nullable ModelAndView resolveException(
             HttpServletRequest request, HttpServletResponse response, @Nullable Object handler, Exception failure) {
-        RateLimitExceededException refusal = refusalIn(failure);
+        RateLimitExceededException refusal = Refusals.in(failure);
         if (refusal == null || response.isCommitted()) {
             Exchange exchange = Exchanges.existing(request);
             if (exchange != null) {
@@ -54,21 +50,6 @@ public final class RefusalResolver implements HandlerExceptionResolver, Ordered 
             log.debug("The client left before its refusal was written", e);
         }
         return new ModelAndView();
-    }
-
-    private static @Nullable RateLimitExceededException refusalIn(Throwable failure) {
-        Throwable cause = failure;
-        for (int depth = 0; cause != null && depth < DEEPEST_CAUSE; depth++, cause = cause.getCause()) {
-            if (cause instanceof RateLimitExceededException refusal) {
-                return refusal;
-            }
-            if (cause instanceof ErrorResponse
-                    || AnnotatedElementUtils.hasAnnotation(cause.getClass(), ResponseStatus.class)) {
-                // The application caught the refusal and chose another answer.
-                return null;
-            }
-        }
-        return null;
     }
 
     /** Just ahead of Spring MVC's own resolvers. */

@@ -15,15 +15,19 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.MediaType;
 import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.ErrorResponse;
+import org.springframework.web.bind.annotation.ResponseStatus;
 
 /** Writes the response to a refused request, whether the filter, an annotation or the application refused it. */
 public final class Refusals {
 
     private static final String TYPES = "https://iana.org/assignments/http-problem-types#";
+    private static final int DEEPEST_CAUSE = 16;
 
     private final Policies policies;
     private final ApplicationCors cors;
@@ -47,6 +51,22 @@ public final class Refusals {
      * @param retryAfter nanoseconds, or {@link Decision#NEVER}
      */
     record Summary(List<String> violated, long retryAfter) {}
+
+    /** Returns the refusal that a failure is, or was caused by. */
+    static @Nullable RateLimitExceededException in(Throwable failure) {
+        Throwable cause = failure;
+        for (int depth = 0; cause != null && depth < DEEPEST_CAUSE; depth++, cause = cause.getCause()) {
+            if (cause instanceof RateLimitExceededException refusal) {
+                return refusal;
+            }
+            if (cause instanceof ErrorResponse
+                    || AnnotatedElementUtils.hasAnnotation(cause.getClass(), ResponseStatus.class)) {
+                // The application caught the refusal and chose another answer.
+                return null;
+            }
+        }
+        return null;
+    }
 
     void answerInFilter(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal)
             throws IOException {

@@ -8,8 +8,12 @@ import java.util.List;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.security.concurrent.DelegatingSecurityContextRunnable;
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.security.web.authentication.AbstractAuthenticationProcessingFilter;
+import org.springframework.security.web.authentication.ui.DefaultLoginPageGeneratingFilter;
+import org.springframework.security.web.context.HttpSessionSecurityContextRepository;
+import org.springframework.security.web.context.SecurityContextRepository;
 import org.springframework.security.web.util.matcher.RequestMatcher;
 import org.springframework.util.ReflectionUtils;
 import org.springframework.util.function.SingletonSupplier;
@@ -17,12 +21,14 @@ import org.springframework.util.function.SingletonSupplier;
 /** What Spring Security is going to do with a request that has not reached it yet. */
 public final class SecurityChains {
 
-    /** The filters that answer a URL of their own and share no type: an authorization server's, and the magic link's. */
-    private static final String ENDPOINTS = ".*EndpointFilter|GenerateOneTimeTokenFilter";
+    /** The filters that answer a URL of their own and share no type. The first are an authorization server's. */
+    private static final String ENDPOINTS =
+            "(.*Endpoint|GenerateOneTimeToken|Logout|Default.*PageGenerating|DefaultResources)Filter";
 
     private final SingletonSupplier<List<SecurityFilterChain>> chains;
     private final SingletonSupplier<List<LoginFilter>> logins;
     private final SingletonSupplier<List<Endpoint>> endpoints;
+    private final SecurityContextRepository sessions = new HttpSessionSecurityContextRepository();
 
     private record Endpoint(Filter filter, RequestMatcher url) {}
 
@@ -52,6 +58,13 @@ public final class SecurityChains {
     }
 
     private static Stream<Endpoint> endpointsOf(Filter filter) {
+        if (filter instanceof DefaultLoginPageGeneratingFilter page) {
+            String url = String.valueOf(page.getLoginPageUrl());
+            return Stream.of(new Endpoint(
+                    page,
+                    request -> request.getMethod().equals("GET")
+                            && request.getRequestURI().equals(request.getContextPath() + url)));
+        }
         List<Endpoint> found = new ArrayList<>();
         ReflectionUtils.doWithLocalFields(filter.getClass(), field -> {
             ReflectionUtils.makeAccessible(field);
@@ -79,6 +92,13 @@ public final class SecurityChains {
         return any(
                 endpoints.obtain(),
                 endpoint -> endpoint.url.matches(request) && filtersFor(request).contains(endpoint.filter));
+    }
+
+    /** Runs a step as the session's user, whom anonymous callers at the same address must not keep from signing out. */
+    void asSessionUser(HttpServletRequest request, Runnable step) {
+        new DelegatingSecurityContextRunnable(
+                        step, sessions.loadDeferredContext(request).get())
+                .run();
     }
 
     private static <T> boolean any(List<T> candidates, Predicate<T> answers) {

@@ -90,6 +90,8 @@ class AroundSecurityTest {
                 user.limit=1/min
                 logins.paths=POST /login, /own/signin, /issue/signin, /ott/generate
                 logins.limit=2/min
+                pages.paths=GET /login, /logout, /default-ui.css
+                pages.limit=2/min
                 slow.paths=/slow/**
                 slow.key=ip
                 slow.limit=2/h
@@ -196,6 +198,26 @@ class AroundSecurityTest {
         assertThat(send(form(app.request(url, FROM, newAddress()), "ann", "right"))
                         .statusCode())
                 .isEqualTo(status);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"/login, 200", "/login?error, 200", "/default-ui.css, 200", "/logout, 204"})
+    void soAreSecuritysOwnPages(String url, int status) {
+        assertThat(statuses(3, () -> app.get(url, FROM, address))).containsExactly(status, status, 429);
+
+        assertThat(app.get(url, FROM, newAddress()).statusCode()).isEqualTo(status);
+    }
+
+    @Test
+    void anonymousCallersAtItsAddressCannotKeepAUserFromSigningOut() {
+        String session = header(send(form(app.request("/login", FROM, address), "ann", "right")), "Set-Cookie");
+        assertThat(statuses(3, () -> app.get("/logout", FROM, address))).endsWith(429);
+
+        assertThat(app.get("/logout", FROM, address, "Cookie", session.split(";", 2)[0])
+                        .statusCode())
+                .isEqualTo(204);
+        assertThat(app.bean(RateLimiters.class).policy("pages").decide("ann", 0).remaining())
+                .isOne();
     }
 
     @Test

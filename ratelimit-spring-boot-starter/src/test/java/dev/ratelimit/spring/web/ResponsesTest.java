@@ -26,6 +26,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.servlet.View;
 
 class ResponsesTest {
 
@@ -80,6 +81,14 @@ class ResponsesTest {
         @GetMapping("/mail-later")
         CompletableFuture<Void> mailLater() {
             return CompletableFuture.runAsync(mailer::send, Runnable::run);
+        }
+
+        @GetMapping("/mail-in-view")
+        View mailInView() {
+            return (model, request, response) -> {
+                response.getWriter().write("<p>");
+                mailer.send();
+            };
         }
 
         @GetMapping("/foreign")
@@ -289,9 +298,13 @@ class ResponsesTest {
         assertThat(app.get("/mail-once").statusCode()).isEqualTo(200);
     }
 
-    @Test
-    void aRefusalInAFutureIsA429() {
-        assertThat(head(last(2, "/mail-later"))).contains("429", "retry-after: 10");
+    @ParameterizedTest
+    @CsvSource({"/mail-later", "/mail-in-view"})
+    void aRefusalInAFutureOrAViewIsA429(String path) {
+        var refused = last(2, path);
+
+        assertThat(head(refused)).contains("429", "retry-after: 10");
+        assertThat(refused.body()).startsWith("{");
     }
 
     @Test
