@@ -36,19 +36,21 @@ final class Guard {
     @Nullable
     Object invoke(MethodInvocation invocation) throws Throwable {
         Caller caller = callers.get();
-        Admission ofRequest = onHandler ? caller.enterHandler(invocation.getMethod()) : null;
-        Admission admission = ofRequest;
+        Admission requestAdmission = onHandler ? caller.enterHandler(invocation.getMethod()) : null;
+        Admission admission = requestAdmission;
         for (Rule rule : rules) {
             if (rule.policy().mode() != Mode.OFF) {
                 Claim claim = rule.claim(caller, invocation.getArguments());
-                if (ofRequest == null && rules.length == 1 && claim.takeAtOnce()) {
+                if (requestAdmission == null && rules.length == 1 && claim.takeAtOnce()) {
                     break;
                 }
                 admission = admission != null ? admission : policies.newAdmission();
                 admission.add(claim);
             }
         }
-        return admission == null ? invocation.proceed() : admit(invocation, admission, caller, ofRequest != null);
+        return admission == null
+                ? invocation.proceed()
+                : admit(invocation, admission, caller, requestAdmission != null);
     }
 
     private @Nullable Object admit(MethodInvocation invocation, Admission admission, Caller caller, boolean ofRequest)

@@ -152,7 +152,7 @@ public final class Admission {
     }
 
     /** Returns whether a policy has already had its say. */
-    public boolean has(Policy policy) {
+    public boolean hasDecided(Policy policy) {
         for (int i = 0; i < decided; i++) {
             if (claims.get(i).policy() == policy) {
                 return true;

@@ -33,25 +33,25 @@ public final class RateLimitFilter implements Filter {
     private final Supplier<PathPolicies> paths;
     private final Exchanges exchanges;
     private final Refusals refusals;
-    private final @Nullable SecurityChains aheadOf;
+    private final @Nullable SecurityChains securityBehind;
     private final boolean settles;
 
     /**
      * Creates a filter.
      *
-     * @param aheadOf Spring Security, if this stands ahead of it
+     * @param securityBehind Spring Security, if this stands ahead of it
      * @param outermost whether no other of these stands ahead of this one
      */
     public RateLimitFilter(
             Supplier<PathPolicies> paths,
             Exchanges exchanges,
             Refusals refusals,
-            @Nullable SecurityChains aheadOf,
+            @Nullable SecurityChains securityBehind,
             boolean outermost) {
         this.paths = paths;
         this.exchanges = exchanges;
         this.refusals = refusals;
-        this.aheadOf = aheadOf;
+        this.securityBehind = securityBehind;
         this.settles = outermost && exchanges.dependOnOutcomes();
     }
 
@@ -103,13 +103,13 @@ public final class RateLimitFilter implements Filter {
         Admission admission = exchange.admission;
         // Whatever was charged before this point has paid for authentication, or for the handler that forwarded here.
         admission.commit();
-        boolean atLoginUrl = aheadOf != null && aheadOf.isLogin(request, response);
+        boolean atLoginUrl = securityBehind != null && securityBehind.isLogin(request, response);
         exchange.login.atLoginUrl |= atLoginUrl;
-        exchange.login.reachedApplication |= aheadOf == null;
-        if (aheadOf != null && !atLoginUrl && !matches.isEmpty() && aheadOf.isEndpoint(request)) {
-            aheadOf.asSessionUser(request, () -> claim(exchange, matches, true));
+        exchange.login.reachedApplication |= securityBehind == null;
+        if (securityBehind != null && !atLoginUrl && !matches.isEmpty() && securityBehind.isEndpoint(request)) {
+            securityBehind.asSessionUser(request, () -> claim(exchange, matches, true));
         } else {
-            claim(exchange, matches, aheadOf == null || atLoginUrl);
+            claim(exchange, matches, securityBehind == null || atLoginUrl);
         }
         return admission.admit();
     }
@@ -117,7 +117,9 @@ public final class RateLimitFilter implements Filter {
     private static void claim(Exchange exchange, List<Match> matches, boolean lastChance) {
         for (Match match : matches) {
             Policy policy = match.entry().policy();
-            if ((lastChance || match.entry().early()) && policy.mode() != Mode.OFF && !exchange.admission.has(policy)) {
+            if ((lastChance || match.entry().early())
+                    && policy.mode() != Mode.OFF
+                    && !exchange.admission.hasDecided(policy)) {
                 exchange.admission.add(policy.claim(
                         exchange, policy.spec().key(), match, policy.spec().cost(), null));
             }
@@ -137,6 +139,8 @@ public final class RateLimitFilter implements Filter {
         return CorsUtils.isPreFlightRequest(request)
                 && request.getContentLengthLong() <= 0
                 && NEVER_IN_PREFLIGHT.stream().allMatch(name -> request.getHeader(name) == null)
-                && !(aheadOf != null && request.getQueryString() != null && aheadOf.isLogin(request, response));
+                && !(securityBehind != null
+                        && request.getQueryString() != null
+                        && securityBehind.isLogin(request, response));
     }
 }

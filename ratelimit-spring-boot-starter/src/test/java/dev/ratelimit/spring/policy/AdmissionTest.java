@@ -112,12 +112,12 @@ class AdmissionTest extends DecisionPath {
     void aPolicyHasHadItsSayOnlyOnceItIsDecided() {
         Policy asked = policy("asked", "1/min").add();
         Admission admission = request(ANN, asked);
-        assertThat(admission.has(asked)).isFalse();
+        assertThat(admission.hasDecided(asked)).isFalse();
 
         admission.admit();
 
-        assertThat(admission.has(asked)).isTrue();
-        assertThat(admission.has(policy("other", "1/min").add())).isFalse();
+        assertThat(admission.hasDecided(asked)).isTrue();
+        assertThat(admission.hasDecided(policy("other", "1/min").add())).isFalse();
     }
 
     @Test
