@@ -18,16 +18,18 @@ import org.junit.jupiter.api.Test;
 class EvictionInterleavingsTest {
 
     private static final int SCHEDULES = System.getProperty("stress") == null ? 100 : 5_000;
-    private static final Limits ONE_A_MINUTE = limits("1/min");
+
+    /** Refills sooner than a key lingers, so that a take needs no renewal and only the drop can tell it. */
+    private static final Limits ONE_PERMIT = limits("1/100ms");
 
     @Test
     void aKeyThatExpiresDuringADecisionGrantsItsOnePermitOnce() {
-        grantsOnce(4, Duration.ofMinutes(5), (accounts, budgets) -> take(budgets, "other", ONE_A_MINUTE, 1));
+        grantsOnce(4, Duration.ofMinutes(5), (accounts, budgets) -> take(budgets, "other", ONE_PERMIT, 1));
     }
 
     @Test
     void aRecoveredKeyThatIsDroppedDuringADecisionGrantsItsOnePermitOnce() {
-        grantsOnce(1, Duration.ofMinutes(1), (accounts, budgets) -> accounts.tidy(0));
+        grantsOnce(1, Duration.ofMillis(100), (accounts, budgets) -> accounts.tidy(0));
     }
 
     /** Two threads ask for the permit of a key that has been idle, and one of them first has it evicted. */
@@ -37,12 +39,12 @@ class EvictionInterleavingsTest {
             ManualTimeSource clock = new ManualTimeSource(Instant.EPOCH);
             Accounts accounts = new Accounts(terms, clock, 0);
             Budgets budgets = new MemoryBudgets(terms, clock, accounts);
-            take(budgets, "key", ONE_A_MINUTE, 1);
+            take(budgets, "key", ONE_PERMIT, 1);
             clock.advance(idle);
             AtomicInteger allowed = new AtomicInteger();
-            together(() -> allowed.addAndGet(take(budgets, "key", ONE_A_MINUTE, 1)), () -> {
+            together(() -> allowed.addAndGet(take(budgets, "key", ONE_PERMIT, 1)), () -> {
                 evict.accept(accounts, budgets);
-                allowed.addAndGet(take(budgets, "key", ONE_A_MINUTE, 1));
+                allowed.addAndGet(take(budgets, "key", ONE_PERMIT, 1));
             });
             if (allowed.get() != 1) {
                 throw new AssertionError("Granted " + allowed);
