@@ -204,13 +204,16 @@ class RateLimiterTest {
     void tryAcquireAllocatesNothing(String limits) {
         ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
         long[] now = {time.epochNanos()};
-        RateLimiter limiter = RateLimiter.of(
-                () -> now[0] += 100_000, Client.limits(limits).list().toArray(Limit[]::new));
+        RateLimiter limiter =
+                RateLimiter.of(() -> now[0], Client.limits(limits).list().toArray(Limit[]::new));
         long least = Long.MAX_VALUE;
         // The first round builds the state, and the JVM's own linking can fall into any one round.
         for (int round = 0; round < 5; round++) {
             long before = threads.getCurrentThreadAllocatedBytes();
-            int admitted = admitted(limiter, 5000);
+            int admitted = 0;
+            for (int call = 0; call < 5000; call++, now[0] += 100_000) {
+                admitted += limiter.tryAcquire() ? 1 : 0;
+            }
             least = Math.min(least, threads.getCurrentThreadAllocatedBytes() - before);
             assertThat(admitted).isBetween(500, 2000);
         }
