@@ -88,6 +88,19 @@ class RecoveredKeysTest {
         assertThat(take(budgets, "live", DAILY, 5)).isEqualTo(4);
     }
 
+    @Test
+    void aThreadThatStillHoldsADroppedAccountLearnsThatItsTakeIsVoid() {
+        open(terms(1, Duration.ZERO), time);
+        take(budgets, "key", BRIEF, 1);
+        Account held = accounts.peek("key");
+        assertThat(held.isCovered()).isTrue();
+
+        tidyAfter(Duration.ofMillis(1));
+        held.tryTake(BRIEF, 1, time.epochNanos(), time);
+
+        assertThat(held.isCovered()).isFalse();
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"token-bucket", "fixed-window", "sliding-window"})
     void aCallThatReadTheClockWhileItsKeyWasSpentIsRefusedThoughTheKeyIsDroppedMeanwhile(String algorithm)
