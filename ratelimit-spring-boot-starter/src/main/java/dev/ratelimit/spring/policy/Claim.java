@@ -58,11 +58,7 @@ public final class Claim {
      */
     public boolean takeAtOnce() {
         boolean simple = mode == Mode.ENFORCE && maxWait == 0 && !isProvisional() && !limits.isUnlimited();
-        if (!simple || policy.budgets().tryTake(key, limits, cost, clock().epochNanos()) != 0) {
-            return false;
-        }
-        tier.allowed.increment();
-        return true;
+        return simple && policy.tryTake(key, tier, limits, cost, clock().epochNanos()) == 0;
     }
 
     Decision decide(Intent intent) {

@@ -103,15 +103,23 @@ public final class Policy implements KeyedRateLimiter {
             return decide(key, permits).allowed();
         }
         long now = clock.epochNanos();
-        long wait = budgets.tryTake(key, limits, permits, now);
+        long wait = tryTake(key, tier, limits, permits, now);
         if (wait == 0) {
-            tier.allowed.increment();
             return true;
         }
         if (countRefusal(Mode.ENFORCE, key, mayBeSecret(key), tier, now, wait)) {
             announce(key, ask(key, limits, permits, 0, Intent.LOOK).decision().refusedFor(wait));
         }
         return false;
+    }
+
+    /** Takes and counts permits that are there now and returns 0, or else returns the wait for them. */
+    long tryTake(String key, Tier tier, Limits limits, long permits, long now) {
+        long wait = budgets.tryTake(key, limits, permits, now);
+        if (wait == 0) {
+            tier.allowed.increment();
+        }
+        return wait;
     }
 
     @Override
