@@ -76,11 +76,13 @@ final class Accounts {
     }
 
     private Cache<String, Account> cache(BiConsumer<String, Account> whenCrowdedOut) {
-        return Caffeine.newBuilder()
-                .executor(Runnable::run)
+        Caffeine<Object, Object> builder = Caffeine.newBuilder();
+        // Without weights, each of the cache's nodes is smaller.
+        Caffeine<? super String, ? super Account> bounded = terms.maxKeys() > 0
+                ? builder.maximumSize(capacity)
+                : builder.maximumWeight(capacity).weigher((String key, Account account) -> account.weight(key));
+        return bounded.executor(Runnable::run)
                 .ticker(() -> ticker)
-                .maximumWeight(capacity)
-                .weigher((String key, Account account) -> terms.maxKeys() > 0 ? 1 : account.weight(key))
                 .expireAfter(new UntilRecovered())
                 .evictionListener((@Nullable String key, @Nullable Account account, RemovalCause cause) -> {
                     if (key != null && account != null) {
@@ -216,7 +218,7 @@ final class Accounts {
     }
 
     private static long weight(Cache<String, Account> cache) {
-        return eviction(cache).weightedSize().orElseThrow();
+        return eviction(cache).weightedSize().orElseGet(cache::estimatedSize);
     }
 
     private static final class UntilRecovered implements Expiry<String, Account> {
