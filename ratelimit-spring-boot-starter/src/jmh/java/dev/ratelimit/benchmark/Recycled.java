@@ -1,20 +1,25 @@
 package dev.ratelimit.benchmark;
 
 import jakarta.servlet.FilterChain;
+import jakarta.servlet.ServletOutputStream;
 import jakarta.servlet.ServletRequest;
 import jakarta.servlet.ServletResponse;
+import java.io.ByteArrayOutputStream;
+import java.io.CharArrayWriter;
+import java.io.PrintWriter;
 import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.openjdk.jmh.annotations.Scope;
 import org.openjdk.jmh.annotations.State;
+import org.springframework.mock.web.DelegatingServletOutputStream;
 import org.springframework.mock.web.MockHttpServletRequest;
 import org.springframework.mock.web.MockHttpServletResponse;
 
 /**
- * A request and response that are used again, as a server's are, for 1,000 clients in turn. Headers are kept in an
- * array, as a server keeps them: the maps of Spring's mocks would cost more than the filter under test.
+ * A request and response that are used again, as a server's are, for 1,000 clients in turn. Headers and body
+ * go into arrays, as in a server: the maps and streams of Spring's mocks would cost more than the filter under test.
  */
 @State(Scope.Thread)
 public class Recycled implements FilterChain {
@@ -27,6 +32,16 @@ public class Recycled implements FilterChain {
     private int headerCount;
     private int client;
     private boolean proxied;
+
+    private final ByteArrayOutputStream body = new ByteArrayOutputStream();
+    private final CharArrayWriter text = new CharArrayWriter();
+    private final PrintWriter writer = new PrintWriter(text);
+    private final ServletOutputStream stream = new DelegatingServletOutputStream(body) {
+        @Override
+        public void write(byte[] bytes, int offset, int length) {
+            body.write(bytes, offset, length);
+        }
+    };
 
     boolean passed;
 
@@ -72,6 +87,16 @@ public class Recycled implements FilterChain {
 
         @Override
         public void setContentLength(int length) {}
+
+        @Override
+        public ServletOutputStream getOutputStream() {
+            return stream;
+        }
+
+        @Override
+        public PrintWriter getWriter() {
+            return writer;
+        }
     };
 
     void recycle(boolean throughProxy) {
@@ -80,8 +105,8 @@ public class Recycled implements FilterChain {
         headerCount = 0;
         request.clearAttributes();
         if (!passed) {
-            response.setCommitted(false);
-            response.resetBuffer();
+            body.reset();
+            text.reset();
         }
         passed = false;
     }

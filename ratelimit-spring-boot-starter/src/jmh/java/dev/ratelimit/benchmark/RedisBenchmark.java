@@ -27,6 +27,8 @@ import org.redisson.api.RRateLimiter;
 import org.redisson.api.RateType;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
+import org.springframework.boot.logging.LogLevel;
+import org.springframework.boot.logging.LoggingSystem;
 import org.springframework.context.ConfigurableApplicationContext;
 
 /** A limiter per key in one Redis. Peers get their per-key objects made in advance. */
@@ -47,6 +49,7 @@ public class RedisBenchmark {
 
     @Setup
     public void connect(KeyStream stream) {
+        LoggingSystem.get(getClass().getClassLoader()).setLogLevel(LoggingSystem.ROOT_LOGGER_NAME, LogLevel.ERROR);
         int port = Integer.getInteger(Redis.PORT);
         tryAcquire = switch (limiter) {
             case "ratelimit" -> ours(port);
