@@ -16,9 +16,9 @@ final class Chart {
     static String svg(Map<String, Double> ratios) {
         int height = ROW * ratios.size() + 60;
         StringBuilder svg = new StringBuilder(format(
-                "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 860 %d' font-family='sans-serif' font-size='13'>%n"
+                "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 1040 %d' font-family='sans-serif' font-size='13'>%n"
                         + "<rect width='100%%' height='100%%' fill='white'/>%n"
-                        + "<text x='%d' y='22' font-weight='bold'>Throughput, as a multiple of the fastest peer's</text>%n",
+                        + "<text x='%d' y='22' font-weight='bold'>Throughput, as a multiple of the fastest peer's (log scale)</text>%n",
                 height, PAR));
         int y = 40;
         for (Map.Entry<String, Double> row : ratios.entrySet()) {
