@@ -4,38 +4,46 @@ import dev.ratelimit.Usage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One key's usage, with what the cache has been told about it. Everything here is written under the cache's lock for
- * the key; only taking permits goes without it.
+ * One key's usage, with what the cache has been told about it. Taking permits and starting a ban need no lock of the
+ * cache's. The rest is written under its lock for the key.
  */
 final class Account extends Usage {
 
     /** This object, the cache's node, its hash table entry and an empty key, with room for 8-byte references. */
-    private static final int OVERHEAD_BYTES = 232;
+    private static final int OVERHEAD_BYTES = 208;
 
-    private static final long DROPPED = Long.MIN_VALUE;
+    private static final int DROPPED = -1;
 
-    private volatile long keptUntil = DROPPED;
+    /** The size of the counts when the cache last weighed them, or {@link #DROPPED}. */
+    private volatile int cachedBytes = DROPPED;
+
     private volatile @Nullable Standing standing;
-    private int weighedBytes;
 
-    /** Returns whether the cache holds this, at its present size, for as long as it matters. */
-    boolean isCovered() {
-        return freshAt() < keptUntil && bytes() == weighedBytes;
+    /** Only a hint, so it needs no lock. */
+    private int usedAfterSweep = -1;
+
+    boolean isFirstUseAfter(int sweep) {
+        if (usedAfterSweep == sweep) {
+            return false;
+        }
+        usedAfterSweep = sweep;
+        return true;
     }
 
-    /** Sets a new expiry, {@code linger} after recovery. */
-    void renew(long now, long linger) {
-        keptUntil = Math.max(now, mattersUntil()) + linger;
-        weighedBytes = bytes();
+    /** Returns whether the cache holds this, at its present size. */
+    boolean isCached() {
+        return cachedBytes == bytes();
+    }
+
+    /** Notes that the cache is about to weigh and hold this. */
+    Account cache() {
+        cachedBytes = bytes();
+        return this;
     }
 
     /** Tells threads that still hold this that the cache no longer does. */
     void drop() {
-        keptUntil = DROPPED;
-    }
-
-    long keptUntil() {
-        return keptUntil;
+        cachedBytes = DROPPED;
     }
 
     long mattersUntil() {
@@ -55,8 +63,12 @@ final class Account extends Usage {
         return seen == null ? Long.MIN_VALUE : seen.bannedUntil;
     }
 
-    void banUntil(long time) {
-        standing = new Standing(time, inFlight());
+    /** Starts a ban unless another thread just has, and returns how long it has to run. */
+    synchronized long ban(long now, long length) {
+        if (bannedUntil() <= now) {
+            standing = new Standing(now + length, inFlight());
+        }
+        return bannedUntil() - now;
     }
 
     long inFlight() {

@@ -2,7 +2,6 @@ package dev.ratelimit.spring.store;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
-import com.github.benmanes.caffeine.cache.Expiry;
 import com.github.benmanes.caffeine.cache.Policy;
 import com.github.benmanes.caffeine.cache.Policy.Eviction;
 import com.github.benmanes.caffeine.cache.RemovalCause;
@@ -22,6 +21,9 @@ import org.jspecify.annotations.Nullable;
  * <p>Size eviction cannot see what an account holds, so a flood of new keys would free the exhausted ones. An account
  * that is banned or half spent when it is evicted therefore moves to a second cache, where only its like compete with
  * it, and moves back when its key returns. Both moves happen under the first cache's lock for the key.
+ *
+ * <p>Each take moves the moment at which an account will have recovered. Telling Caffeine's expiry of that would cost
+ * ten decisions, so {@link #tidy} sweeps instead, and a decision on a known key takes no lock.
  */
 final class Accounts {
 
@@ -31,9 +33,12 @@ final class Accounts {
     private static final int RESERVE = 8;
 
     private static final long SECOND = TimeUnit.SECONDS.toNanos(1);
-    private static final long TICKER_LAG = TimeUnit.MILLISECONDS.toNanos(1);
-    private static final long RENEWALS_PER_SECOND = 16_384;
-    private static final long LONGEST_LINGER = 60 * SECOND;
+
+    /** The pace of sweeps, which take about 0.1 µs a key. */
+    private static final long VISITS_PER_SECOND = 16_384;
+
+    private static final long VISITS_PER_SECOND_WHEN_CROWDED = 262_144;
+    private static final long LONGEST_PAUSE = 30 * SECOND;
 
     private final Terms terms;
     private final TimeSource time;
@@ -42,31 +47,17 @@ final class Accounts {
     private final Policy<String, Account> quietly;
     private final AtomicLong evictions = new AtomicLong();
 
-    /** The caches' clock: a recent reading taken by a write or by {@link #tidy}, so that a read needs none. */
-    private volatile long ticker;
-
-    /**
-     * How long an account stays after it has recovered. Renewing or remaking one costs ten decisions, so the more keys
-     * there are, the less often each may need that.
-     */
-    private volatile long linger = SECOND;
-
+    private volatile int sweeps;
+    private long sweptAt;
     private volatile long capacity;
     private volatile long spentWhenBalanced;
 
     Accounts(Terms terms, TimeSource time, long heapShare) {
         this.terms = terms;
         this.time = time;
-        ticker = time.epochNanos();
         capacity = capacity(heapShare);
-        spent = cache((key, account) -> lose(account));
-        active = cache((key, account) -> {
-            if (account.isBannedOrHalfSpent(ticker)) {
-                spent.put(key, account);
-            } else {
-                lose(account);
-            }
-        });
+        spent = cache((key, account) -> lose(account, time.epochNanos()));
+        active = cache(this::crowdOut);
         quietly = active.policy();
     }
 
@@ -82,36 +73,43 @@ final class Accounts {
                 ? builder.maximumSize(capacity)
                 : builder.maximumWeight(capacity).weigher((String key, Account account) -> account.weight(key));
         return bounded.executor(Runnable::run)
-                .ticker(() -> ticker)
-                .expireAfter(new UntilRecovered())
                 .evictionListener((@Nullable String key, @Nullable Account account, RemovalCause cause) -> {
                     if (key != null && account != null) {
                         account.drop();
-                        if (cause == RemovalCause.SIZE) {
-                            whenCrowdedOut.accept(key, account);
-                        }
+                        whenCrowdedOut.accept(key, account);
                     }
                 })
                 .build();
     }
 
-    private void lose(Account account) {
-        if (account.mattersUntil() > ticker && evictions.incrementAndGet() == 1) {
+    private void crowdOut(String key, Account account) {
+        long now = time.epochNanos();
+        if (account.isBannedOrHalfSpent(now)) {
+            spent.put(key, account);
+        } else {
+            lose(account, now);
+        }
+    }
+
+    private void lose(Account account, long now) {
+        if (account.mattersUntil() > now && evictions.incrementAndGet() == 1) {
             log.warn("Rate limit policy '" + terms.policy() + "' has more live keys than it may hold, so some are "
                     + "forgotten early. Raise its max-keys or the heap; ratelimit.evictions counts them.");
         }
     }
 
     /**
-     * Returns a key's account without locking or writing anything. Whoever takes permits from it must then check {@link
-     * Account#isCovered}, and call {@link #update} if it is not.
+     * Returns a key's account without waiting for a lock. Whoever changes it must then check {@link Account#isCached},
+     * and call {@link #update} if it is not.
      */
     @Nullable
     Account peek(String key) {
-        return quietly.getIfPresentQuietly(key);
+        Account account = quietly.getIfPresentQuietly(key);
+        // Eviction spares the keys that it has seen in use. Once between two sweeps is enough for that.
+        return account != null && account.isFirstUseAfter(sweeps) ? active.getIfPresent(key) : account;
     }
 
-    /** Runs an action on a key's account, made if need be, while nothing can evict it. Then renews its expiry. */
+    /** Runs an action on a key's account, made if need be, while nothing can evict it. Then has it weighed again. */
     <T> T update(String key, Action<T> action) {
         var result = new Object() {
             @Nullable
@@ -122,12 +120,8 @@ final class Accounts {
             Account account = found != null ? found : new Account();
             // Only now: on an earlier reading, an account dropped as recovered may still have been spent.
             long now = time.epochNanos();
-            if (Math.abs(now - ticker) > TICKER_LAG) {
-                tick(now);
-            }
             result.value = action.on(account, now);
-            account.renew(now, linger);
-            return found == null && account.mattersUntil() <= now ? null : account;
+            return present == null && account.mattersUntil() <= now ? null : account.cache();
         });
         long newlySpent = spent.estimatedSize() - spentWhenBalanced;
         if (newlySpent > 0 && newlySpent > active.estimatedSize() / RESERVE) {
@@ -143,24 +137,6 @@ final class Accounts {
                 : spent.asMap().remove(key);
     }
 
-    private void tick(long now) {
-        ticker = now;
-        linger = Math.min(LONGEST_LINGER, Math.max(1, active.estimatedSize() / RENEWALS_PER_SECOND) * SECOND);
-    }
-
-    /** Drops the accounts that only linger, before they can crowd out live ones. It visits every key. */
-    private void dropRecovered(long now) {
-        active.asMap().forEach((key, seen) -> {
-            if (seen.mattersUntil() <= now) {
-                active.asMap().computeIfPresent(key, (unused, account) -> {
-                    // In this order, a take is either seen here or sees the drop.
-                    account.drop();
-                    return account.mattersUntil() <= now ? null : account;
-                });
-            }
-        });
-    }
-
     void remove(String key) {
         active.asMap().compute(key, (unused, present) -> {
             spent.invalidate(key);
@@ -172,24 +148,43 @@ final class Accounts {
     }
 
     /** Drops what has recovered, and adapts to this policy's present share of the heap. */
-    void tidy(long heapShare) {
-        long now = time.epochNanos();
-        tick(now);
+    synchronized void tidy(long heapShare) {
         capacity = capacity(heapShare);
         eviction(spent).setMaximum(capacity);
-        spent.cleanUp();
-        if (weight(spent) > capacity / 2) {
-            spent.asMap().forEach((key, account) -> {
-                if (!account.isBannedOrHalfSpent(now)) {
-                    update(key, (same, later) -> same);
-                }
-            });
+        boolean crowded = weight(active) + weight(spent) > capacity / 4 * 3;
+        long pause = Math.min(
+                LONGEST_PAUSE, size() / (crowded ? VISITS_PER_SECOND_WHEN_CROWDED : VISITS_PER_SECOND) * SECOND);
+        long now = time.epochNanos();
+        if (Math.abs(now - sweptAt) >= pause) {
+            sweptAt = now;
+            sweeps++;
+            // While there is room, a key that soon returns is spared the making of a new account.
+            dropRecoveredBy(crowded ? now : now - Math.max(SECOND, pause));
+            releaseSpent(now);
         }
         balance();
-        active.cleanUp();
-        if (weight(active) > eviction(active).getMaximum() / 4 * 3) {
-            dropRecovered(now);
-        }
+    }
+
+    private void dropRecoveredBy(long moment) {
+        active.asMap().forEach((key, seen) -> {
+            if (seen.mattersUntil() <= moment) {
+                active.asMap().computeIfPresent(key, (unused, account) -> {
+                    // In this order, a take is either seen here or sees the drop.
+                    account.drop();
+                    return account.mattersUntil() <= moment ? null : account.cache();
+                });
+            }
+        });
+    }
+
+    /** Drops the protected accounts that have recovered. If they are many, those less than half spent move back. */
+    private void releaseSpent(long now) {
+        boolean many = weight(spent) > capacity / 2;
+        spent.asMap().forEach((key, account) -> {
+            if (many ? !account.isBannedOrHalfSpent(now) : account.mattersUntil() <= now) {
+                update(key, (same, later) -> same);
+            }
+        });
     }
 
     private void balance() {
@@ -219,23 +214,5 @@ final class Accounts {
 
     private static long weight(Cache<String, Account> cache) {
         return eviction(cache).weightedSize().orElseGet(cache::estimatedSize);
-    }
-
-    private static final class UntilRecovered implements Expiry<String, Account> {
-
-        @Override
-        public long expireAfterCreate(String key, Account account, long now) {
-            return Math.max(now, Math.max(account.keptUntil(), account.mattersUntil())) - now;
-        }
-
-        @Override
-        public long expireAfterUpdate(String key, Account account, long now, long remaining) {
-            return expireAfterCreate(key, account, now);
-        }
-
-        @Override
-        public long expireAfterRead(String key, Account account, long now, long remaining) {
-            return remaining;
-        }
     }
 }

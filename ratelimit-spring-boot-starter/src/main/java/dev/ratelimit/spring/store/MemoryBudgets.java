@@ -5,56 +5,58 @@ import dev.ratelimit.Decision.Quota;
 import dev.ratelimit.Limits;
 import dev.ratelimit.TimeSource;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
-/** Budgets in this instance's memory. A known key is decided without a lock, unless a ban or a hold is at stake. */
+/** Budgets in this instance's memory. A known key is decided without a lock, unless its permits are provisional. */
 final class MemoryBudgets implements Budgets {
 
     private final Terms terms;
     private final TimeSource time;
     private final Accounts accounts;
 
-    /** Whether a decision is nothing but the limits' own arithmetic. */
-    private final boolean plain;
-
     MemoryBudgets(Terms terms, TimeSource time, Accounts accounts) {
         this.terms = terms;
         this.time = time;
         this.accounts = accounts;
-        this.plain = terms.banNanos() == 0 && !terms.provisional();
     }
 
     @Override
     public long tryTake(String key, Limits limits, long cost, long now) {
-        if (!plain) {
-            return Budgets.super.tryTake(key, limits, cost, now);
-        }
         String id = Fingerprint.ifLong(key);
-        Account account = accounts.peek(id);
-        if (account != null) {
+        Account account = peek(id);
+        boolean mayBan = terms.banNanos() > 0;
+        if (account != null && !(mayBan && account.bannedUntil() > now)) {
             long wait = account.tryTake(limits, cost, now, time);
-            if (account.isCovered() || renew(id, account)) {
+            if ((wait == 0 || !mayBan) && stands(id, account)) {
                 return wait;
             }
         }
-        return accounts.update(id, (current, later) -> current.tryTake(limits, cost, later, time));
+        return mayBan || terms.provisional()
+                ? Budgets.super.tryTake(key, limits, cost, now)
+                : accounts.update(id, (current, later) -> current.tryTake(limits, cost, later, time));
     }
 
     @Override
     public Verdict decide(String key, Limits limits, long cost, long maxWait, Intent intent) {
         String id = Fingerprint.ifLong(key);
-        Account account = plain ? accounts.peek(id) : null;
+        Account account = peek(id);
         if (account != null) {
             Verdict verdict = decide(id, account, limits, cost, maxWait, intent, time.epochNanos());
-            if (account.isCovered() || renew(id, account)) {
+            if (stands(id, account)) {
                 return verdict;
             }
         }
         return accounts.update(id, (current, now) -> decide(id, current, limits, cost, maxWait, intent, now));
     }
 
+    /** Permits in flight are counted under the key's lock, together with the take. */
+    private @Nullable Account peek(String id) {
+        return terms.provisional() ? null : accounts.peek(id);
+    }
+
     /** Returns false if the account was evicted meanwhile. What it decided is then void, as its key may have another. */
-    private boolean renew(String id, Account account) {
-        return accounts.update(id, (current, now) -> current == account);
+    private boolean stands(String id, Account account) {
+        return account.isCached() || accounts.update(id, (current, now) -> current == account);
     }
 
     private Verdict decide(
@@ -85,9 +87,7 @@ final class MemoryBudgets implements Budgets {
         if (terms.banNanos() == 0 || intent == Intent.LOOK) {
             return refused(decision, beyondQueue);
         }
-        long ban = Math.max(terms.banNanos(), beyondQueue);
-        account.banUntil(now + ban);
-        return banned(decision, ban);
+        return banned(decision, Math.max(beyondQueue, account.ban(now, Math.max(terms.banNanos(), beyondQueue))));
     }
 
     private static Verdict refused(Decision decision, long wait) {
@@ -165,11 +165,7 @@ final class MemoryBudgets implements Budgets {
         public void giveBack() {
             // In this order, a refusal in between still sees permits in flight and starts no ban.
             account.giveBack(limits, cost, decision, time.epochNanos());
-            if (terms.provisional()) {
-                keep();
-            } else {
-                renew(id, account);
-            }
+            keep();
         }
 
         @Override

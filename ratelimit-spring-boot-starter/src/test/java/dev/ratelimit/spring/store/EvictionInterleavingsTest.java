@@ -19,12 +19,12 @@ class EvictionInterleavingsTest {
 
     private static final int SCHEDULES = System.getProperty("stress") == null ? 100 : 5_000;
 
-    /** Refills sooner than a key lingers, so that a take needs no renewal and only the drop can tell it. */
     private static final Limits ONE_PERMIT = limits("1/100ms");
+    private static final Limits AMPLE = limits("9/day");
 
     @Test
-    void aKeyThatExpiresDuringADecisionGrantsItsOnePermitOnce() {
-        grantsOnce(4, Duration.ofMinutes(5), (accounts, budgets) -> take(budgets, "other", ONE_PERMIT, 1));
+    void aKeyThatIsCrowdedOutDuringADecisionGrantsItsOnePermitOnce() {
+        grantsOnce(1, Duration.ofMinutes(5), (accounts, budgets) -> take(budgets, "other", AMPLE, 1));
     }
 
     @Test

@@ -96,6 +96,20 @@ class MemoryStoreTest {
     }
 
     @Test
+    void aFloodLeavesTheKeysThatAreInUseThoughTheyAreFarFromSpent() {
+        Limits limits = limits("10000/day");
+        Budgets budgets = open(100);
+        for (int round = 0; round < 1000; round++) {
+            for (int i = 0; i < 50; i++) {
+                take(budgets, i < 10 ? "regular" + i : round + "-" + i, limits, 1);
+            }
+        }
+        assertThat(IntStream.range(0, 10).mapToObj(i -> budgets.decide("regular" + i, limits, 0, 0, Intent.LOOK)))
+                .allSatisfy(
+                        verdict -> assertThat(verdict.decision().remaining()).isEqualTo(9000));
+    }
+
+    @Test
     void aFloodLiftsNoBanThoughItsKeyHasRefilled() {
         Limits limits = limits("5/s");
         Budgets budgets = store.open(terms(10, Duration.ofHours(1)));

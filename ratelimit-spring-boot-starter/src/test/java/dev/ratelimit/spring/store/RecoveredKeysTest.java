@@ -55,8 +55,35 @@ class RecoveredKeysTest {
         tidyAfter(Duration.ofSeconds(seconds));
         assertThat(budgets.keys()).isEqualTo(others + 1);
 
-        tidyAfter(Duration.ofSeconds(2));
+        tidyAfter(Duration.ofSeconds(seconds));
         assertThat(budgets.keys()).isEqualTo(others);
+    }
+
+    @Test
+    void aKeyInUseKeepsItsAccountThoughItRecoversBetweenCalls() {
+        open(terms(100, Duration.ZERO), time);
+        take(budgets, "key", BRIEF, 1);
+        Account first = accounts.peek("key");
+
+        for (int call = 0; call < 100; call++) {
+            tidyAfter(Duration.ofMillis(900));
+            take(budgets, "key", BRIEF, 1);
+        }
+
+        assertThat(accounts.peek("key")).isSameAs(first);
+    }
+
+    @Test
+    void keysThatWereProtectedFromAFloodLeaveOnceTheyHaveRecovered() {
+        open(terms(100, Duration.ZERO), time);
+        IntStream.range(0, 20).forEach(i -> take(budgets, "exhausted" + i, DAILY, 5));
+        fill("new", 5000, DAILY);
+        long evictions = budgets.evictions();
+
+        tidyAfter(Duration.ofDays(2));
+
+        assertThat(budgets.keys()).isZero();
+        assertThat(budgets.evictions()).isEqualTo(evictions);
     }
 
     @ParameterizedTest
@@ -93,12 +120,12 @@ class RecoveredKeysTest {
         open(terms(1, Duration.ZERO), time);
         take(budgets, "key", BRIEF, 1);
         Account held = accounts.peek("key");
-        assertThat(held.isCovered()).isTrue();
+        assertThat(held.isCached()).isTrue();
 
         tidyAfter(Duration.ofMillis(1));
         held.tryTake(BRIEF, 1, time.epochNanos(), time);
 
-        assertThat(held.isCovered()).isFalse();
+        assertThat(held.isCached()).isFalse();
     }
 
     @ParameterizedTest
@@ -107,7 +134,9 @@ class RecoveredKeysTest {
             throws InterruptedException {
         Limits limits = limits("1/min " + algorithm);
         AtomicReference<Thread> overtaking = new AtomicReference<>();
-        open(terms(1, Duration.ofHours(1)), () -> {
+        // Provisional permits are decided under the key's lock.
+        Terms locking = new Terms("test", 1, Duration.ofHours(1).toNanos(), true, 0, OnStoreFailure.LOCAL);
+        open(locking, () -> {
             long reading = time.epochNanos();
             runAsFarAsItCan(overtaking.getAndSet(null));
             return reading;
@@ -123,6 +152,35 @@ class RecoveredKeysTest {
         assertThat(decision.allowed()).isFalse();
         tidyAfter(Duration.ofMinutes(59));
         assertThat(take(budgets, "key", limits, 1)).as("still banned").isZero();
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 1})
+    void aCallThatIsOvertakenByTheDropOfItsKeyIsDecidedAfreshAndChargedOnce(int banHours) {
+        Limits limits = limits("1/min");
+        AtomicReference<Runnable> overtaking = new AtomicReference<>(() -> {});
+        open(terms(1, Duration.ofHours(banHours)), () -> {
+            long reading = time.epochNanos();
+            overtaking.getAndSet(() -> {}).run();
+            return reading;
+        });
+        take(budgets, "key", limits, 1);
+        time.advance(Duration.ofSeconds(59));
+        overtaking.set(() -> tidyAfter(Duration.ofSeconds(1)));
+
+        Decision decision = budgets.decide("key", limits, 1, 0, Intent.TAKE).decision();
+
+        assertThat(decision.allowed()).isTrue();
+        assertThat(decision.epochNanos()).isEqualTo(time.epochNanos());
+        assertThat(take(budgets, "key", limits, 1)).isZero();
+    }
+
+    @Test
+    void ofTwoRefusalsAtOnceTheFirstSetsTheEndOfTheBan() {
+        Account account = new Account();
+        assertThat(account.ban(0, 100)).isEqualTo(100);
+        assertThat(account.ban(10, 100)).isEqualTo(90);
+        assertThat(account.ban(100, 100)).isEqualTo(100);
     }
 
     private static void runAsFarAsItCan(Thread thread) {
