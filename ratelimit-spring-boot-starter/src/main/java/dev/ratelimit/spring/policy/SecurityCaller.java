@@ -15,7 +15,6 @@ import org.springframework.security.core.context.SecurityContextHolder;
 public final class SecurityCaller implements Caller {
 
     private static final String ROLE_PREFIX = "ROLE_";
-    private static final int DEEPEST_CAUSE = 16;
 
     private final AuthenticationTrustResolver trust = new AuthenticationTrustResolverImpl();
 
@@ -48,15 +47,11 @@ public final class SecurityCaller implements Caller {
 
     @Override
     public boolean rejectsCredentials(Throwable failure) {
-        Throwable cause = failure;
-        for (int depth = 0; cause != null && depth < DEEPEST_CAUSE; depth++, cause = cause.getCause()) {
-            if (cause instanceof AuthenticationException) {
-                return !(cause instanceof InsufficientAuthenticationException
-                        || cause instanceof AuthenticationCredentialsNotFoundException
-                        || cause instanceof AuthenticationServiceException);
-            }
-        }
-        return false;
+        Throwable cause = Causes.first(failure, AuthenticationException.class::isInstance);
+        return !(cause == null
+                || cause instanceof InsufficientAuthenticationException
+                || cause instanceof AuthenticationCredentialsNotFoundException
+                || cause instanceof AuthenticationServiceException);
     }
 
     private @Nullable Authentication signedIn() {

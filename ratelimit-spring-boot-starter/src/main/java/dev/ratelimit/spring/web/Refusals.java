@@ -2,6 +2,7 @@ package dev.ratelimit.spring.web;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.policy.Causes;
 import dev.ratelimit.spring.policy.Claim;
 import dev.ratelimit.spring.policy.FirstWarning;
 import dev.ratelimit.spring.policy.Policies;
@@ -27,7 +28,6 @@ import org.springframework.web.bind.annotation.ResponseStatus;
 public final class Refusals {
 
     private static final String TYPES = "https://iana.org/assignments/http-problem-types#";
-    private static final int DEEPEST_CAUSE = 16;
 
     private final Policies policies;
     private final ApplicationCors cors;
@@ -52,20 +52,17 @@ public final class Refusals {
      */
     record Summary(List<String> violated, long retryAfter) {}
 
-    /** Returns the refusal that a failure is, or was caused by. */
+    /** Returns the refusal that a failure is, or was caused by, unless the application has chosen another answer. */
     static @Nullable RateLimitExceededException in(Throwable failure) {
-        Throwable cause = failure;
-        for (int depth = 0; cause != null && depth < DEEPEST_CAUSE; depth++, cause = cause.getCause()) {
-            if (cause instanceof RateLimitExceededException refusal) {
-                return refusal;
-            }
-            if (cause instanceof ErrorResponse
-                    || AnnotatedElementUtils.hasAnnotation(cause.getClass(), ResponseStatus.class)) {
-                // The application caught the refusal and chose another answer.
-                return null;
-            }
-        }
-        return null;
+        return Causes.first(failure, Refusals::namesAnAnswer) instanceof RateLimitExceededException refusal
+                ? refusal
+                : null;
+    }
+
+    private static boolean namesAnAnswer(Throwable failure) {
+        return failure instanceof RateLimitExceededException
+                || failure instanceof ErrorResponse
+                || AnnotatedElementUtils.hasAnnotation(failure.getClass(), ResponseStatus.class);
     }
 
     void answerInFilter(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal)
