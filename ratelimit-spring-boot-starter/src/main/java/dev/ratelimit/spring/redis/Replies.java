@@ -15,7 +15,7 @@ final class Replies {
 
     /**
      * When Redis answers this fast, parking and waking a thread takes as long as the call does, so the thread first
-     * stays awake for this long.
+     * stays awake: for the call that may be under way, and for its own.
      */
     private static final long NEARBY = MICROSECONDS.toNanos(200);
 
@@ -43,7 +43,7 @@ final class Replies {
      */
     <T> T await(Future<T> outcome, Duration limit) {
         long start = System.nanoTime();
-        while (staysAwake && !outcome.isDone() && System.nanoTime() - start < NEARBY) {
+        while (staysAwake && !outcome.isDone() && System.nanoTime() - start < 2 * NEARBY) {
             letOthersRun();
         }
         boolean interrupted = false;
