@@ -16,21 +16,57 @@ import org.jspecify.annotations.Nullable;
 final class Guard {
 
     private static final Outcome RETURNED = new Outcome(200, false);
+    private static final Object[] NO_ARGUMENTS = {};
 
     private final Policies policies;
     private final Supplier<Caller> callers;
     private final Rule[] rules;
     private final boolean onHandler;
+    private final boolean needsCall;
 
     Guard(Policies policies, Supplier<Caller> callers, List<Rule> rules, boolean onHandler) {
         this.policies = policies;
         this.callers = callers;
         this.rules = rules.toArray(Rule[]::new);
         this.onHandler = onHandler;
+        this.needsCall = !onHandler || rules.stream().anyMatch(Rule::needsCall);
     }
 
     boolean isOnHandler() {
         return onHandler;
+    }
+
+    /** Returns whether the caller is being refused by rules that can be applied without the call. A hint, and cheap. */
+    boolean expectsRefusal() {
+        if (needsCall) {
+            return false;
+        }
+        Caller caller = callers.get();
+        for (Rule rule : rules) {
+            if (rule.policy().isRefusing(caller, rule.key(), rule.site(caller, NO_ARGUMENTS))) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Throws the refusal that the call would meet. If there is none, the call finds its permits paid. */
+    void admitAhead() {
+        Caller caller = callers.get();
+        Admission admission = caller.admission();
+        if (admission == null) {
+            return;
+        }
+        for (Rule rule : rules) {
+            if (rule.policy().mode() != Mode.OFF) {
+                admission.add(rule.claim(caller, NO_ARGUMENTS));
+            }
+        }
+        RateLimitExceededException refusal = admission.admit();
+        if (refusal != null) {
+            admission.withdraw();
+            throw refusal;
+        }
     }
 
     @Nullable

@@ -19,6 +19,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
+import org.springframework.aop.framework.Advised;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
@@ -96,6 +97,20 @@ public final class Guards implements SmartInitializingSingleton {
         return byType.values().stream()
                 .flatMap(guards -> guards.values().stream())
                 .anyMatch(Guard::isOnHandler);
+    }
+
+    /**
+     * Decides on a request before its handler is called, if its client is being refused, and throws any refusal. Advice
+     * outside the limiter, such as method security, has to see the call first, so its bean is left alone.
+     */
+    public void refuseEarly(Object controller, Method handler) {
+        if (controller instanceof Advised proxy) {
+            Map<Method, Guard> guards = byType.get(AopUtils.getTargetClass(proxy));
+            Guard guard = guards == null ? null : guards.get(handler);
+            if (guard != null && guard.expectsRefusal() && advisor.isOutermostIn(proxy)) {
+                guard.admitAhead();
+            }
+        }
     }
 
     Guard of(Class<?> type, Method invoked) {

@@ -8,6 +8,9 @@ import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.jspecify.annotations.Nullable;
+import org.springframework.aop.Advisor;
+import org.springframework.aop.framework.Advised;
+import org.springframework.aop.interceptor.ExposeInvocationInterceptor;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
 import org.springframework.util.ClassUtils;
@@ -50,6 +53,13 @@ public final class RateLimitedAdvisor extends StaticMethodMatcherPointcutAdvisor
     /** Returns the classes seen so far, which include those that no bean definition declares. */
     List<Class<?>> seen() {
         return List.copyOf(limited.keySet());
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    boolean isOutermostIn(Advised proxy) {
+        Advisor[] chain = proxy.getAdvisors();
+        int first = chain.length > 0 && chain[0] == ExposeInvocationInterceptor.ADVISOR ? 1 : 0;
+        return first < chain.length && chain[first] == this;
     }
 
     static Method specific(Method method, Class<?> targetClass) {

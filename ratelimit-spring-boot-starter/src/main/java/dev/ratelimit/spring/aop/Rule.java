@@ -3,7 +3,7 @@ package dev.ratelimit.spring.aop;
 import dev.ratelimit.spring.policy.Caller;
 import dev.ratelimit.spring.policy.Claim;
 import dev.ratelimit.spring.policy.Key;
-import dev.ratelimit.spring.policy.KeyPart;
+import dev.ratelimit.spring.policy.KeyPart.Kind;
 import dev.ratelimit.spring.policy.Policy;
 import java.util.Map;
 import java.util.Objects;
@@ -30,13 +30,26 @@ record Rule(
         long of(@Nullable Object[] arguments);
     }
 
-    Claim claim(Caller caller, @Nullable Object[] arguments) {
-        long permits = cost == null ? policy.spec().cost() : cost.of(arguments);
-        return policy.claim(caller, key, part -> read(part, caller, arguments), permits, maxWaitNanos);
+    record FixedCost(long permits) implements Cost {
+        @Override
+        public long of(@Nullable Object[] arguments) {
+            return permits;
+        }
     }
 
-    private @Nullable String read(KeyPart part, Caller caller, @Nullable Object[] arguments) {
-        return switch (part.kind()) {
+    /** Returns whether this needs the arguments, or has a key resolver, which should not be asked twice. */
+    boolean needsCall() {
+        boolean fixedCost = cost == null || cost instanceof FixedCost;
+        return !formulas.isEmpty() || !fixedCost || fallback != null || key.has(Kind.BEAN);
+    }
+
+    Claim claim(Caller caller, @Nullable Object[] arguments) {
+        long permits = cost == null ? policy.spec().cost() : cost.of(arguments);
+        return policy.claim(caller, key, site(caller, arguments), permits, maxWaitNanos);
+    }
+
+    Key.Site site(Caller caller, @Nullable Object[] arguments) {
+        return part -> switch (part.kind()) {
             case ROUTE -> route;
             case EXPRESSION -> Objects.requireNonNull(formulas.get(part.name())).asKey(arguments);
             default -> caller.read(part);

@@ -148,6 +148,6 @@ final class RuleReader {
         }
         long cost = Syntax.count(text);
         policy.spec().tiers().forEach(tier -> tier.requireFit(cost, tier.configured()));
-        return arguments -> cost;
+        return new Rule.FixedCost(cost);
     }
 }

@@ -1,10 +1,12 @@
 package dev.ratelimit.spring.autoconfigure;
 
+import dev.ratelimit.spring.aop.Guards;
 import dev.ratelimit.spring.autoconfigure.AspectConfiguration.Callers;
 import dev.ratelimit.spring.policy.Caller;
 import dev.ratelimit.spring.policy.Policies;
 import dev.ratelimit.spring.web.AuthenticationEvents;
 import dev.ratelimit.spring.web.ClientAddresses;
+import dev.ratelimit.spring.web.EarlyRefusals;
 import dev.ratelimit.spring.web.Exchanges;
 import dev.ratelimit.spring.web.PathPolicies;
 import dev.ratelimit.spring.web.RateLimitFilter;
@@ -123,6 +125,11 @@ final class WebConfiguration {
         @Bean
         RefusalResolver rateLimitRefusalResolver(Refusals refusals, ApplicationContext context) {
             return new RefusalResolver(refusals, context);
+        }
+
+        @Bean
+        EarlyRefusals rateLimitEarlyRefusals(Guards guards) {
+            return new EarlyRefusals(guards::refuseEarly);
         }
     }
 

@@ -52,6 +52,11 @@ public interface Caller {
     /** Learns of an exception that may say so, and that the application may yet catch. */
     default void note(Throwable failure) {}
 
+    /** Returns the admission of the request, if there is one. */
+    default @Nullable Admission admission() {
+        return null;
+    }
+
     /** Returns the admission of the request, if this call of a method is the start of its handler. */
     default @Nullable Admission enterHandler(Method method) {
         return null;

@@ -120,6 +120,11 @@ final class Exchange implements Caller {
     }
 
     @Override
+    public Admission admission() {
+        return admission;
+    }
+
+    @Override
     public @Nullable Admission enterHandler(Method method) {
         if (!method.equals(enteredHandler)
                 && request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE) instanceof HandlerMethod handler
