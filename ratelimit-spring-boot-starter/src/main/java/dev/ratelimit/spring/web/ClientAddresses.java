@@ -26,7 +26,7 @@ public final class ClientAddresses {
     private final AtomicInteger ignoredHeaders = new AtomicInteger();
     private final FirstWarning hint = new FirstWarning();
 
-    /** Parsing an address takes longer than all the rest of a decision. */
+    /** Proxies, IPv6 clients and odd spellings, whose parsing takes longer than all the rest of a decision. */
     private final Cache<String, Client> parsed =
             Caffeine.newBuilder().executor(Runnable::run).maximumSize(4096).build();
 
@@ -82,7 +82,13 @@ public final class ClientAddresses {
             return NOBODY;
         }
         Client known = parsed.policy().getIfPresentQuietly(text);
-        return known != null ? known : parsed.get(text, this::read);
+        if (known != null) {
+            return known;
+        }
+        IPAddress plain = DottedQuad.read(text);
+        return plain != null && !trustedProxies.test(plain)
+                ? new Client(text, plain, false)
+                : parsed.get(text, this::read);
     }
 
     private Client read(String text) {
