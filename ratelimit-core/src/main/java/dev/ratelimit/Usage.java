@@ -60,9 +60,14 @@ public class Usage {
         }
     }
 
+    /** Returns what {@link #tryTake} would, and takes nothing. */
+    public final long waitFor(Limits limits, long cost, long now) {
+        return reserve(limits, cost, now, -1);
+    }
+
     /** Reports whether the permits are there now, and takes nothing. */
     public final Decision look(Limits limits, long cost, long now) {
-        long wait = reserve(limits, cost, now, -1);
+        long wait = waitFor(limits, cost, now);
         return report(limits, wait == 0, now, wait);
     }
 

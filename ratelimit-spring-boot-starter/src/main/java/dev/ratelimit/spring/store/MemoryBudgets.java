@@ -5,7 +5,6 @@ import dev.ratelimit.Decision.Quota;
 import dev.ratelimit.Limits;
 import dev.ratelimit.TimeSource;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /** Budgets in this instance's memory. A known key is decided without a lock, unless its permits are provisional. */
 final class MemoryBudgets implements Budgets {
@@ -14,32 +13,39 @@ final class MemoryBudgets implements Budgets {
     private final TimeSource time;
     private final Accounts accounts;
 
+    /** Whether a refusal is nothing but the limits' own arithmetic. */
+    private final boolean plain;
+
     MemoryBudgets(Terms terms, TimeSource time, Accounts accounts) {
         this.terms = terms;
         this.time = time;
         this.accounts = accounts;
+        this.plain = terms.banNanos() == 0 && !terms.provisional();
     }
 
     @Override
     public long tryTake(String key, Limits limits, long cost, long now) {
         String id = Fingerprint.ifLong(key);
-        Account account = peek(id);
-        boolean mayBan = terms.banNanos() > 0;
-        if (account != null && !(mayBan && account.bannedUntil() > now)) {
-            long wait = account.tryTake(limits, cost, now, time);
-            if ((wait == 0 || !mayBan) && stands(id, account)) {
+        Account account = accounts.peek(id);
+        if (account != null) {
+            boolean banned = account.bannedUntil() > now;
+            long wait = banned
+                    ? Math.max(account.bannedUntil() - now, account.waitFor(limits, cost, now))
+                    : account.tryTake(limits, cost, now, time);
+            if ((plain || banned || wait == 0) && stands(id, account)) {
                 return wait;
             }
         }
-        return mayBan || terms.provisional()
-                ? Budgets.super.tryTake(key, limits, cost, now)
-                : accounts.update(id, (current, later) -> current.tryTake(limits, cost, later, time));
+        return plain
+                ? accounts.update(id, (current, later) -> current.tryTake(limits, cost, later, time))
+                : Budgets.super.tryTake(key, limits, cost, now);
     }
 
     @Override
     public Verdict decide(String key, Limits limits, long cost, long maxWait, Intent intent) {
         String id = Fingerprint.ifLong(key);
-        Account account = peek(id);
+        // Permits in flight are counted under the key's lock, together with their take.
+        Account account = terms.provisional() ? null : accounts.peek(id);
         if (account != null) {
             Verdict verdict = decide(id, account, limits, cost, maxWait, intent, time.epochNanos());
             if (stands(id, account)) {
@@ -47,11 +53,6 @@ final class MemoryBudgets implements Budgets {
             }
         }
         return accounts.update(id, (current, now) -> decide(id, current, limits, cost, maxWait, intent, now));
-    }
-
-    /** Permits in flight are counted under the key's lock, together with the take. */
-    private @Nullable Account peek(String id) {
-        return terms.provisional() ? null : accounts.peek(id);
     }
 
     /** Returns false if the account was evicted meanwhile. What it decided is then void, as its key may have another. */

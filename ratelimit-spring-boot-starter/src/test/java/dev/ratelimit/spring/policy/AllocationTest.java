@@ -10,7 +10,7 @@ import dev.ratelimit.spring.support.Contexts;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class AllocationTest {
 
@@ -18,24 +18,27 @@ class AllocationTest {
     private static final int CALLS = 500;
 
     @ParameterizedTest
-    @ValueSource(
-            strings = {
-                "limit=1000/s",
-                "limit=10000/day",
-                "limit=10000/day;ban-for=1h",
-                "limit=10/s leaky-bucket",
-                "limit=10/s fixed-window",
-                "limit=10/s sliding-window",
-                "limit=10/s sliding-counter",
-                "limit=10/s, 10000/month"
-            })
-    void admittingAKnownKeyAllocatesNothing(String settings) {
+    @CsvSource({
+        "limit=1000/s, true",
+        "limit=10000/day, true",
+        "limit=10000/day;ban-for=1h, true",
+        "limit=10000/day;count-only=4xx, true",
+        "limit=10/s leaky-bucket, true",
+        "limit=10/s fixed-window, true",
+        "limit=10/s sliding-window, true",
+        "limit=10/s sliding-counter, true",
+        "'limit=10/s, 10000/month', true",
+        "limit=1/day, false",
+        "limit=1/day;ban-for=1h, false"
+    })
+    void aKnownKeyAllocatesNothing(String settings, boolean allowed) {
         ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
         String[] properties =
                 ("ratelimit.policies.api." + settings.replace(";", ";ratelimit.policies.api.")).split(";");
         Contexts.plain().withPropertyValues(properties).run(context -> {
             KeyedRateLimiter limiter = context.getBean(RateLimiters.class).policy("api");
             ManualTimeSource time = context.getBean(ManualTimeSource.class);
+            limiter.tryAcquire("ann");
             long least = Long.MAX_VALUE;
             // The first round builds the state, and the JVM's own linking can fall into any one round.
             for (int round = 0; round < 5; round++) {
@@ -46,7 +49,7 @@ class AllocationTest {
                     admitted += limiter.tryAcquire("ann") ? 1 : 0;
                 }
                 least = Math.min(least, threads.getCurrentThreadAllocatedBytes() - before);
-                assertThat(admitted).isEqualTo(CALLS);
+                assertThat(admitted).isEqualTo(allowed ? CALLS : 0);
             }
             assertThat(least).isZero();
         });
