@@ -70,7 +70,9 @@ final class PolicyConfiguration {
     @Lazy(false)
     Policies rateLimitPolicies(
             RateLimitProperties properties, Defaults defaults, MemoryStore memory, ApplicationContext context) {
-        Policies policies = new Policies(maxWaiting(properties, context.getEnvironment()), context::publishEvent);
+        Policies policies = new Policies(
+                maxWaiting(properties, context.getEnvironment()),
+                event -> context.publishEvent(new Announcement(context, event)));
         boolean hasTierResolver = !beanNames(context, TierResolver.class).isEmpty();
         for (var entry : PolicyReader.distinct(properties.policies())) {
             policies.add(new PolicyReader(entry.getKey(), entry.getValue(), defaults)
