@@ -19,6 +19,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.springframework.aop.framework.Advised;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -33,7 +34,11 @@ public final class Guards implements SmartInitializingSingleton {
     private final Map<Class<?>, Map<Method, Guard>> byType = new ConcurrentHashMap<>();
 
     /** The same guards under the very objects that calls bring, which compare faster than equal copies. */
-    private final Map<Class<?>, Map<Method, Guard>> byCall = new ConcurrentHashMap<>();
+    private final Map<Method, Callee> byCall = new ConcurrentHashMap<>();
+
+    /** A class that a method has been called on, linked to the others that share the method. */
+    private record Callee(
+            Class<?> type, Guard guard, @Nullable Callee next) {}
 
     private final RateLimitedAdvisor advisor;
     private final Policies policies;
@@ -114,9 +119,12 @@ public final class Guards implements SmartInitializingSingleton {
     }
 
     Guard of(Class<?> type, Method invoked) {
-        Map<Method, Guard> guards = byCall.get(type);
-        Guard guard = guards == null ? null : guards.get(invoked);
-        return guard != null ? guard : firstCall(type, invoked);
+        for (Callee callee = byCall.get(invoked); callee != null; callee = callee.next) {
+            if (callee.type == type) {
+                return callee.guard;
+            }
+        }
+        return firstCall(type, invoked);
     }
 
     /** Finds the guard of a call through an interface or a generated subclass, and remembers it under those. */
@@ -124,7 +132,7 @@ public final class Guards implements SmartInitializingSingleton {
         register(List.of(type));
         Map<Method, Guard> declared = Objects.requireNonNull(byType.get(ClassUtils.getUserClass(type)));
         Guard guard = Objects.requireNonNull(declared.get(RateLimitedAdvisor.specific(invoked, type)));
-        byCall.computeIfAbsent(type, unused -> new ConcurrentHashMap<>()).put(invoked, guard);
+        byCall.put(invoked, new Callee(type, guard, byCall.get(invoked)));
         return guard;
     }
 
