@@ -91,7 +91,7 @@ public final class Benchmarks {
         for (String route : HttpLoad.ROUTES) {
             ListStatistics rate = rates.get(route);
             double ratio = rate.getMean() / rates.get("open").getMean();
-            double target = route.matches("open|.*no-headers") ? Double.NaN : route.endsWith("429") ? 1 : 0.95;
+            double target = route.matches("open|.*headers.*") ? Double.NaN : route.endsWith("429") ? 1 : 0.95;
             print(format("| %s | %s | %.2f | %s |", route, withError(rate), ratio, verdict(ratio, target)));
         }
     }

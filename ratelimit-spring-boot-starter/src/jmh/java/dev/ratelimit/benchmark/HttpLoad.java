@@ -1,6 +1,7 @@
 package dev.ratelimit.benchmark;
 
 import dev.ratelimit.spring.RateLimited;
+import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.LinkedHashMap;
@@ -16,8 +17,8 @@ import org.springframework.web.bind.annotation.RestController;
 /** Requests per second through a real Tomcat, under wrk on loopback. The routes take turns, so that drift is shared. */
 final class HttpLoad {
 
-    static final List<String> ROUTES =
-            List.of("open", "filter", "filter-no-headers", "annotation", "filter-429", "annotation-429");
+    static final List<String> ROUTES = List.of(
+            "open", "headers-alone", "filter", "filter-no-headers", "annotation", "filter-429", "annotation-429");
 
     private static final Pattern RATE = Pattern.compile("Requests/sec:\\s+([\\d.]+)");
 
@@ -32,6 +33,17 @@ final class HttpLoad {
         @GetMapping({"/open", "/filter", "/filter-no-headers", "/filter-429"})
         Item item() {
             return new Item(42, "kettle");
+        }
+
+        /** The floor for a limited route: it decides nothing, and sends constant quota headers. */
+        @GetMapping("/headers-alone")
+        Item withHeaders(HttpServletResponse response) {
+            response.setHeader("RateLimit-Policy", "\"ample\";q=1000000000;w=1");
+            response.setHeader("RateLimit", "\"ample\";a=999999999;w=1");
+            response.setHeader("X-RateLimit-Limit", "1000000000");
+            response.setHeader("X-RateLimit-Remaining", "999999999");
+            response.setHeader("X-RateLimit-Reset", "1798761660");
+            return item();
         }
     }
 

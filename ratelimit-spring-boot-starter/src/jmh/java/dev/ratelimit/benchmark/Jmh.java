@@ -77,15 +77,16 @@ final class Jmh {
             return measured.threads() > 2 ? 1500 : 700;
         }
         String keys = measured.parameters().getOrDefault("keys", "1000");
-        if (measured.benchmark() == RedisBenchmark.class && measured.threads() > 2 && keys.equals("1000")) {
-            return 9000;
+        // So many threads leave the JIT compiler little of two cores.
+        if (measured.benchmark() == RedisBenchmark.class && measured.threads() > 2) {
+            return 12_000;
         }
         if (keys.equals("1000000")) {
             return 6000;
         }
         boolean small = measured.benchmark() == KeyedBenchmark.class
                 && !measured.parameters().containsKey("keys");
-        return small ? 1500 : 3500;
+        return small ? 1500 : 4500;
     }
 
     private static String classPath(Case measured) throws IOException {

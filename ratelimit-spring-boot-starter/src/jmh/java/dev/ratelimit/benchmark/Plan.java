@@ -65,7 +65,10 @@ final class Plan {
         add("Keyed, 1,000 keys, 2 threads", keyed.on(2), 2.5, "Bucket4j");
         add("Keyed, 1,000 keys, 64 threads", keyed.on(64), NONE, "Bucket4j");
         add("Keyed, 1,000 keys, refused", keyed.refused(), NONE, "Bucket4j");
+        add("Keyed, 100,000 keys, refused", keyed.with("keys", 100_000).refused(), NONE, "Bucket4j");
         add("Keyed, 1,000 keys, two limits", keyed.with("limit", TWO_LIMITS), NONE, "Bucket4j");
+        add("Keyed, 1,000 keys, slow refill", keyed.with("limit", "1/s burst 1000000"), NONE, "Bucket4j");
+        rows.add(new Row("Keyed, 1,000 keys, ban-for", keyed.with("settings", "ban-for=1h"), List.of(keyed), NONE));
         add("Keyed, 1,000,000 keys, 1 thread", million, 3.5, "Bucket4j");
         add("Keyed, 1,000,000 keys, 2 threads", million.on(2), 2.5, "Bucket4j");
         add("Keyed, 1,000,000 keys, skewed", million.with("spread", "skewed"), NONE, "Bucket4j");
@@ -95,6 +98,9 @@ final class Plan {
         Case filter = Case.of(FilterBenchmark.class);
         add("Filter", filter, 10, "Bucket4j starter");
         add("Filter, refused", filter.refused(), NONE, "Bucket4j starter");
+        Case crowd = filter.with("clients", 100_000);
+        add("Filter, 100,000 addresses", crowd, 10, "Bucket4j starter");
+        add("Filter, 100,000 IPv6 addresses", crowd.with("ipVersion", 6), 10, "Bucket4j starter");
         rows.add(new Row("Filter, 200 policies", filter.with("policies", 200), List.of(filter), 0.5));
         rows.add(new Row("Filter, behind a proxy", filter.with("setting", "proxy"), List.of(filter), NONE));
         rows.add(new Row("Filter, with tiers", filter.with("setting", "tiers"), List.of(filter), NONE));

@@ -11,23 +11,28 @@ import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.openjdk.jmh.annotations.Param;
 import org.openjdk.jmh.annotations.Scope;
+import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.springframework.mock.web.DelegatingServletOutputStream;
 import org.springframework.mock.web.MockHttpServletRequest;
 import org.springframework.mock.web.MockHttpServletResponse;
 
 /**
- * A request and response that are used again, as a server's are, for 1,000 clients in turn. Headers and body
+ * A request and response that are used again, as a server's are, for its clients in turn. Headers and body
  * go into arrays, as in a server: the maps and streams of Spring's mocks would cost more than the filter under test.
  */
 @State(Scope.Thread)
 public class Recycled implements FilterChain {
 
-    private static final String[] ADDRESSES = IntStream.range(0, 1000)
-            .mapToObj(i -> "198.18." + i / 250 + "." + i % 250)
-            .toArray(String[]::new);
+    @Param("1000")
+    public int clients;
 
+    @Param("4")
+    public int ipVersion;
+
+    private String[] addresses;
     private final String[] headers = new String[32];
     private int headerCount;
     private int client;
@@ -48,12 +53,12 @@ public class Recycled implements FilterChain {
     final MockHttpServletRequest request = new MockHttpServletRequest("GET", "/api/service0/items/42") {
         @Override
         public String getRemoteAddr() {
-            return proxied ? "10.0.0.1" : ADDRESSES[client];
+            return proxied ? "10.0.0.1" : addresses[client];
         }
 
         @Override
         public String getHeader(String name) {
-            return proxied && name.equalsIgnoreCase("X-Forwarded-For") ? ADDRESSES[client] : null;
+            return proxied && name.equalsIgnoreCase("X-Forwarded-For") ? addresses[client] : null;
         }
 
         @Override
@@ -99,9 +104,18 @@ public class Recycled implements FilterChain {
         }
     };
 
+    @Setup
+    public void drawAddresses() {
+        addresses = IntStream.range(0, clients)
+                .mapToObj(i -> ipVersion == 4
+                        ? "198." + (18 + (i >> 16)) + "." + (i >> 8 & 255) + "." + (i & 255)
+                        : String.format("2001:db8:%x:%x:5c1e:9a0f:77b2:d43", i >> 16, i & 0xffff))
+                .toArray(String[]::new);
+    }
+
     void recycle(boolean throughProxy) {
         proxied = throughProxy;
-        client = (client + 1) % ADDRESSES.length;
+        client = (client + 1) % addresses.length;
         headerCount = 0;
         request.clearAttributes();
         if (!passed) {
