@@ -36,22 +36,11 @@ final class Guard {
         return onHandler;
     }
 
-    /** Returns whether the caller is being refused by rules that can be applied without the call. A hint, and cheap. */
-    boolean expectsRefusal() {
+    /** Throws the refusal that the handler's call is set to meet, if that can be known without the call. */
+    void refuseEarly() {
         if (needsCall) {
-            return false;
+            return;
         }
-        Caller caller = callers.get();
-        for (Rule rule : rules) {
-            if (rule.policy().isRefusing(caller, rule.key(), rule.site(caller, NO_ARGUMENTS))) {
-                return true;
-            }
-        }
-        return false;
-    }
-
-    /** Throws the refusal that the call would meet. If there is none, the call finds its permits paid. */
-    void admitAhead() {
         Caller caller = callers.get();
         Admission admission = caller.admission();
         if (admission == null) {
@@ -62,7 +51,7 @@ final class Guard {
                 admission.add(rule.claim(caller, NO_ARGUMENTS));
             }
         }
-        RateLimitExceededException refusal = admission.admit();
+        RateLimitExceededException refusal = admission.refuseOrPutOff();
         if (refusal != null) {
             admission.withdraw();
             throw refusal;

@@ -105,15 +105,15 @@ public final class Guards implements SmartInitializingSingleton {
     }
 
     /**
-     * Decides on a request before its handler is called, if its client is being refused, and throws any refusal. Advice
-     * outside the limiter, such as method security, has to see the call first, so its bean is left alone.
+     * Throws the refusal that a request is set to meet, before its handler is called. Advice outside the limiter, such
+     * as method security, has to see the call first, so its bean is left alone.
      */
     public void refuseEarly(Object controller, Method handler) {
         if (controller instanceof Advised proxy) {
             Map<Method, Guard> guards = byType.get(AopUtils.getTargetClass(proxy));
             Guard guard = guards == null ? null : guards.get(handler);
-            if (guard != null && guard.expectsRefusal() && advisor.isOutermostIn(proxy)) {
-                guard.admitAhead();
+            if (guard != null && advisor.isOutermostIn(proxy)) {
+                guard.refuseEarly();
             }
         }
     }

@@ -3,6 +3,7 @@ package dev.ratelimit.spring.aop;
 import dev.ratelimit.spring.policy.Caller;
 import dev.ratelimit.spring.policy.Claim;
 import dev.ratelimit.spring.policy.Key;
+import dev.ratelimit.spring.policy.KeyPart;
 import dev.ratelimit.spring.policy.KeyPart.Kind;
 import dev.ratelimit.spring.policy.Policy;
 import java.util.Map;
@@ -37,19 +38,24 @@ record Rule(
         }
     }
 
-    /** Returns whether this needs the arguments, or has a key resolver, which should not be asked twice. */
+    /**
+     * Returns whether a claim has to wait for the call. The application's resolvers should be asked only once, and
+     * reading a parameter would use up a form's body before the handler has it.
+     */
     boolean needsCall() {
-        boolean fixedCost = cost == null || cost instanceof FixedCost;
-        return !formulas.isEmpty() || !fixedCost || fallback != null || key.has(Kind.BEAN);
+        boolean readsArguments =
+                !formulas.isEmpty() || !(cost == null || cost instanceof FixedCost) || fallback != null;
+        boolean asksResolver = key.has(Kind.BEAN) || policy.spec().tiers().size() > 1;
+        return readsArguments || asksResolver || key.has(Kind.PARAM);
     }
 
     Claim claim(Caller caller, @Nullable Object[] arguments) {
         long permits = cost == null ? policy.spec().cost() : cost.of(arguments);
-        return policy.claim(caller, key, site(caller, arguments), permits, maxWaitNanos);
+        return policy.claim(caller, key, part -> read(part, caller, arguments), permits, maxWaitNanos);
     }
 
-    Key.Site site(Caller caller, @Nullable Object[] arguments) {
-        return part -> switch (part.kind()) {
+    private @Nullable String read(KeyPart part, Caller caller, @Nullable Object[] arguments) {
+        return switch (part.kind()) {
             case ROUTE -> route;
             case EXPRESSION -> Objects.requireNonNull(formulas.get(part.name())).asKey(arguments);
             default -> caller.read(part);

@@ -127,9 +127,11 @@ final class WebConfiguration {
             return new RefusalResolver(refusals, context);
         }
 
+        /** Fetches the guards late, as they need beans of the application's that may in turn need Spring MVC. */
         @Bean
-        EarlyRefusals rateLimitEarlyRefusals(Guards guards) {
-            return new EarlyRefusals(guards::refuseEarly);
+        EarlyRefusals rateLimitEarlyRefusals(ObjectProvider<Guards> provider) {
+            SingletonSupplier<Guards> guards = SingletonSupplier.of(provider::getObject);
+            return new EarlyRefusals((controller, handler) -> guards.obtain().refuseEarly(controller, handler));
         }
     }
 

@@ -40,12 +40,8 @@ public final class Admission {
     public @Nullable RateLimitExceededException admit() {
         int first = decided;
         decided = claims.size();
-        boolean mayWait = false;
-        for (int i = first; i < decided; i++) {
-            mayWait |= claims.get(i).mayWait();
-        }
         // The place comes first: a slot in the middle of a queue could not be given back for want of one.
-        boolean hasPlace = mayWait && waitingRoom.tryAcquire();
+        boolean hasPlace = mayWait(first) && waitingRoom.tryAcquire();
         Claim refusing;
         try {
             refusing = takeAll(first, hasPlace ? Intent.QUEUE : Intent.TAKE);
@@ -67,6 +63,27 @@ public final class Admission {
             }
         }
         return refusing == null ? null : refusing.toException();
+    }
+
+    /**
+     * Decides the group if a store expects to refuse it, and otherwise forgets it, to be claimed again later. Should it
+     * be admitted after all, the later claims find their permits paid.
+     */
+    public @Nullable RateLimitExceededException refuseOrPutOff() {
+        if (likelyRefusal(decided, mayWait(decided) ? Intent.QUEUE : Intent.TAKE) != null) {
+            return admit();
+        }
+        claims.subList(decided, claims.size()).clear();
+        return null;
+    }
+
+    private boolean mayWait(int first) {
+        for (int i = first; i < claims.size(); i++) {
+            if (claims.get(i).mayWait()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Takes in order, and after a refusal only looks. Returns the refusing claim with the longest wait. */
@@ -96,9 +113,9 @@ public final class Admission {
         return refusing;
     }
 
-    /** Asking this one first spares a remote store the taking and giving back of the others during a flood. */
+    /** Asking this one first spares a store the taking and giving back of the others during a flood. */
     private @Nullable Claim likelyRefusal(int first, Intent intent) {
-        for (int i = first; i < decided; i++) {
+        for (int i = first; i < claims.size(); i++) {
             if (claims.get(i).expectsRefusal(intent)) {
                 return claims.get(i);
             }

@@ -82,11 +82,6 @@ public final class Policy implements KeyedRateLimiter {
         return new Claim(this, mode, id, key.mayBeSecret(id), tier, limits, cost, maxWait);
     }
 
-    /** Returns whether a caller was refused within the last second, or was told to wait longer than it has. */
-    public boolean isRefusing(Caller caller, Key key, Key.Site site) {
-        return refusedKeys.isRefused(key.of(caller, site), clock);
-    }
-
     private long maxWait(Limits limits) {
         if (spec.maxWaitNanos() != null) {
             return spec.maxWaitNanos();

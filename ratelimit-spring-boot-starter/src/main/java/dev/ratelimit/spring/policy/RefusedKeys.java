@@ -1,7 +1,6 @@
 package dev.ratelimit.spring.policy;
 
 import dev.ratelimit.Decision;
-import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.store.Fingerprint;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -15,7 +14,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys that one policy refused lately, in bounded memory. Admitted requests write nothing here.
+ * The keys that one policy refused lately, in bounded memory. Admitted requests never come here.
  *
  * <p>A key's hash picks one of a fixed number of small groups, and a newcomer to a full group replaces its least refused
  * key. So no flood of rarely refused keys, however long, displaces a key that is refused more often. A cache cannot
@@ -70,19 +69,10 @@ public final class RefusedKeys {
                 .toList();
     }
 
-    boolean isRefused(String key, TimeSource time) {
-        Tally tally = find(key);
-        return tally != null && time.epochNanos() < tally.refusedUntil.get();
-    }
-
-    private @Nullable Tally find(String key) {
-        String id = Fingerprint.ifLong(key);
-        return groupOf(id).find(id);
-    }
-
     /** Makes a key's next refusal count as a start. */
     void pardon(String key) {
-        Tally tally = find(key);
+        String id = Fingerprint.ifLong(key);
+        Tally tally = groupOf(id).find(id);
         if (tally != null) {
             tally.pardon();
         }

@@ -47,10 +47,8 @@ public interface Budgets {
         return decide(key, limits, cost, maxWait, Intent.LOOK);
     }
 
-    /** Returns whether a store that is costly to ask has just refused the same request. A hint, and cheap. */
-    default boolean expectsRefusal(String key, Limits limits, long cost, long maxWait, Intent intent) {
-        return false;
-    }
+    /** Returns whether a request looks set to be refused, as far as is known without a round trip. Changes nothing. */
+    boolean expectsRefusal(String key, Limits limits, long cost, long maxWait, Intent intent);
 
     /** Forgets a key's usage and lifts its ban. */
     void reset(String key);

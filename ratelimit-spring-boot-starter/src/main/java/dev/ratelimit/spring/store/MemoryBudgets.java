@@ -55,6 +55,20 @@ final class MemoryBudgets implements Budgets {
         return accounts.update(id, (current, now) -> decide(id, current, limits, cost, maxWait, intent, now));
     }
 
+    @Override
+    public boolean expectsRefusal(String key, Limits limits, long cost, long maxWait, Intent intent) {
+        Account account = accounts.peek(Fingerprint.ifLong(key));
+        if (account == null) {
+            return !limits.canFit(cost);
+        }
+        long now = time.epochNanos();
+        return account.bannedUntil() > now || account.waitFor(limits, cost, now) > patience(maxWait, intent);
+    }
+
+    private static long patience(long maxWait, Intent intent) {
+        return intent == Intent.QUEUE ? maxWait : 0;
+    }
+
     /** Returns false if the account was evicted meanwhile. What it decided is then void, as its key may have another. */
     private boolean stands(String id, Account account) {
         return account.isCached() || accounts.update(id, (current, now) -> current == account);
@@ -65,7 +79,7 @@ final class MemoryBudgets implements Budgets {
         boolean banned = account.bannedUntil() > now;
         Decision decision = intent == Intent.LOOK || banned
                 ? account.look(limits, cost, now)
-                : account.take(limits, cost, intent == Intent.QUEUE ? maxWait : 0, now, time);
+                : account.take(limits, cost, patience(maxWait, intent), now, time);
         if (!decision.retryable()) {
             return () -> decision;
         }

@@ -3,6 +3,7 @@ package dev.ratelimit.spring.web;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.ManualTimeSource;
+import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.policy.Policies;
@@ -12,8 +13,10 @@ import dev.ratelimit.spring.support.TestApp;
 import dev.ratelimit.spring.support.TestApp.Server;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
+import java.net.http.HttpRequest.BodyPublishers;
 import java.net.http.HttpResponse;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -24,7 +27,9 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.context.annotation.Bean;
+import org.springframework.core.convert.ConversionService;
 import org.springframework.http.HttpStatus;
 import org.springframework.security.access.AccessDeniedException;
 import org.springframework.security.access.prepost.PreAuthorize;
@@ -33,9 +38,12 @@ import org.springframework.security.config.annotation.method.configuration.Enabl
 import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.servlet.HandlerInterceptor;
 import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
@@ -44,6 +52,8 @@ import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 class EarlyRefusalsTest {
 
     private static final AtomicInteger resolved = new AtomicInteger();
+    private static final AtomicInteger millisAfterNextReading = new AtomicInteger();
+    private static final ManualTimeSource time = new ManualTimeSource(Instant.parse("2027-01-01T00:00:00Z"));
     private static TestApp app;
 
     @RestController
@@ -82,6 +92,38 @@ class EarlyRefusalsTest {
         @RateLimited(value = "1/min", key = "bean:tenant")
         int resolver(@RequestParam int n) {
             return n;
+        }
+
+        @GetMapping("/tiers")
+        @RateLimited(policy = "tiered")
+        int tiers(@RequestParam int n) {
+            return n;
+        }
+
+        @GetMapping("/shared")
+        @RateLimited(value = "2/day", key = "header:Client")
+        @RateLimited(value = "10/s burst 1", key = "global")
+        int shared(@RequestParam int n) {
+            return n;
+        }
+
+        @GetMapping("/paid-by-path")
+        @RateLimited(policy = "single")
+        @RateLimited(value = "9/day", name = "beside")
+        int paidByPath(@RequestParam int n) {
+            return n;
+        }
+
+        @GetMapping("/queued")
+        @RateLimited(value = "10/s burst 1", maxWait = "100ms")
+        int queued(@RequestParam int n) {
+            return n;
+        }
+
+        @PostMapping("/form")
+        @RateLimited(value = "1/min", key = "param:tenant")
+        String form(@RequestBody String body) {
+            return body;
         }
 
         @GetMapping("/fallback")
@@ -123,6 +165,23 @@ class EarlyRefusalsTest {
         void denied() {}
     }
 
+    /** Spring MVC is made first, and there is no other interceptor bean than the application's. */
+    static class Clock {
+
+        Clock(@Qualifier("mvcConversionService") ConversionService mvc, HandlerInterceptor only) {}
+
+        @Bean
+        TimeSource time() {
+            return () -> {
+                long reading = time.epochNanos();
+                if (RequestContextHolder.getRequestAttributes() != null) {
+                    advance(millisAfterNextReading.getAndSet(0));
+                }
+                return reading;
+            };
+        }
+    }
+
     @EnableMethodSecurity
     static class Doorman implements WebMvcConfigurer, HandlerInterceptor {
 
@@ -155,7 +214,13 @@ class EarlyRefusalsTest {
     static void start() {
         app = TestApp.startBare(
                 Server.TOMCAT,
-                List.of(Handlers.class, OwnAnswer.class, Secured.class, Doorman.class, TestApp.StoppedClock.class),
+                List.of(Handlers.class, OwnAnswer.class, Secured.class, Doorman.class, Clock.class),
+                "ratelimit.policies.tiered.limit=1/min",
+                "ratelimit.policies.tiered.tiers.gold.limit=9/min",
+                "ratelimit.policies.tiered.tiers.gold.roles=GOLD",
+                "ratelimit.policies.single.limit=1/day",
+                "ratelimit.policies.single.key=ip",
+                "ratelimit.policies.single.paths=/paid-by-path",
                 "ratelimit.policies.path.limit=3/day",
                 "ratelimit.policies.path.key=ip",
                 "ratelimit.policies.path.paths=/also-by-path");
@@ -178,39 +243,64 @@ class EarlyRefusalsTest {
     }
 
     private static void advance(long millis) {
-        app.bean(ManualTimeSource.class).advance(Duration.ofMillis(millis));
+        time.advance(Duration.ofMillis(millis));
     }
 
     @Test
-    void onlyAClientThatIsBeingRefusedIsDecidedBeforeItsArgumentsAreRead() {
-        assertThat(statuses("/plain", "x", "1", "x", "1", "x")).containsExactly(400, 200, 400, 429, 429);
+    void onlyARequestOverItsLimitIsDecidedBeforeItsArgumentsAreRead() {
+        assertThat(statuses("/plain", "x", "1", "x", "1")).containsExactly(400, 200, 429, 429);
         assertThat(app.get("/plain?n=x", "Client", "another").statusCode()).isEqualTo(400);
 
-        advance(1000);
+        advance(100);
 
         assertThat(statuses("/plain", "x", "1")).containsExactly(400, 200);
     }
 
     @Test
-    void anEarlyRefusalReadsAsAnyOtherAndIsCountedOnce() {
-        statuses("/plain", "1");
-        HttpResponse<String> byTheCall = app.get("/plain?n=1");
-        HttpResponse<String> early = app.get("/plain?n=x");
-
-        assertThat(early.body()).isEqualTo(byTheCall.body());
-        assertThat(early.headers().map())
-                .allSatisfy((name, values) -> assertThat(name.equalsIgnoreCase("Date")
-                                || values.equals(byTheCall.headers().allValues(name)))
-                        .as(name)
-                        .isTrue())
-                .hasSameSizeAs(byTheCall.headers().map());
-        assertThat(plainTier().rejected()).isEqualTo(2);
+    void malformedRequestsSpendNothingThoughASharedKeyHasJustRefused() {
+        statuses("/shared", "1", "1");
+        for (int i = 0; i < 3; i++) {
+            advance(100);
+            assertThat(statuses("/shared", "x")).containsExactly(400);
+        }
+        assertThat(statuses("/shared", "1")).containsExactly(200);
     }
 
     @Test
-    void aRequestThatIsAdmittedEarlyIsChargedAndCountedOnce() {
-        statuses("/plain", "1", "1");
-        advance(100);
+    void aLastPermitThatThePathHasTakenForThisRequestIsNoReasonToDecideEarly() {
+        assertThat(statuses("/paid-by-path", "x")).containsExactly(400);
+        assertThat(app.bean(Policies.class).get("beside").tierOf("any").allowed())
+                .isZero();
+    }
+
+    @Test
+    void aRequestThatMayQueueIsNotDecidedEarly() {
+        assertThat(statuses("/queued", "1", "x")).containsExactly(200, 400);
+    }
+
+    @Test
+    void aParameterKeyLeavesAFormsBodyToTheHandler() {
+        var request = app.request("/form?tenant=a", "Content-Type", "application/x-www-form-urlencoded")
+                .POST(BodyPublishers.ofString("text=hello"));
+        assertThat(TestApp.send(request).body()).isEqualTo("text=hello");
+    }
+
+    @Test
+    void anEarlyRefusalHasItsHeadersAndBodyAndIsCountedOnce() {
+        statuses("/plain", "1");
+
+        HttpResponse<String> early = app.get("/plain?n=x");
+
+        assertThat(early.body()).contains("\"violated-policies\":[\"plain\"]");
+        assertThat(early.headers().allValues("Retry-After")).containsExactly("1");
+        assertThat(early.headers().allValues("RateLimit")).containsExactly("\"plain\";a=0;w=1");
+        assertThat(plainTier().rejected()).isOne();
+    }
+
+    @Test
+    void aPermitThatComesDueDuringAnEarlyDecisionIsChargedAndCountedOnce() {
+        statuses("/plain", "1");
+        millisAfterNextReading.set(100);
 
         HttpResponse<String> admitted = app.get("/plain?n=7");
 
@@ -243,7 +333,7 @@ class EarlyRefusalsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"/computed-key", "/computed-cost", "/resolver"})
+    @ValueSource(strings = {"/computed-key", "/computed-cost", "/resolver", "/tiers"})
     void aRuleThatNeedsTheCallWaitsForIt(String path) {
         assertThat(statuses(path, "1", "1", "x")).containsExactly(200, 429, 400);
     }
