@@ -20,7 +20,7 @@ public final class Benchmarks {
 
     /** One row for each interface. */
     private static final String QUICK =
-            "^(Core, 1 thread|Keyed, 1,000(,000)? keys, 1 thread|Annotation|Filter|Redis, token-bucket, 1,000.*|Heap.*)$";
+            "^(Core, 1 thread|Keyed, 1,000(,000)? keys, 1 thread|Annotation|Filter|Redis, token-bucket, 1,000.*|HTTP|Heap.*)$";
 
     private final int forks;
     private final Jmh jmh;

@@ -33,12 +33,11 @@ final class Buckets {
         return builder.build();
     }
 
-    /** A bucket per key, in a cache that is bounded and drops idle keys, as ours is and does. */
-    static Predicate<String> inCaffeine(String limits, long maxKeys) {
+    /** A bucket per key, in a bounded cache. Ours always drops idle keys. */
+    static Predicate<String> inCaffeine(String limits, long maxKeys, boolean dropsIdleKeys) {
         List<Bandwidth> bandwidths = bandwidths(limits);
-        LoadingCache<String, Bucket> cache = Caffeine.newBuilder()
-                .maximumSize(maxKeys)
-                .expireAfterAccess(Duration.ofDays(1))
+        Caffeine<Object, Object> bounded = Caffeine.newBuilder().maximumSize(maxKeys);
+        LoadingCache<String, Bucket> cache = (dropsIdleKeys ? bounded.expireAfterAccess(Duration.ofDays(1)) : bounded)
                 .build(key -> local(bandwidths, SynchronizationStrategy.LOCK_FREE));
         return key -> cache.get(key).tryConsume(1);
     }

@@ -12,13 +12,21 @@ import java.util.regex.Pattern;
 import org.openjdk.jmh.util.ListStatistics;
 import org.springframework.context.annotation.Import;
 import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 
 /** Requests per second through a real Tomcat, under wrk on loopback. The routes take turns, so that drift is shared. */
 final class HttpLoad {
 
     static final List<String> ROUTES = List.of(
-            "open", "headers-alone", "filter", "filter-no-headers", "annotation", "filter-429", "annotation-429");
+            "open",
+            "headers-alone",
+            "filter",
+            "filter-no-headers",
+            "annotation",
+            "filter-429",
+            "annotation-429",
+            "expression-429");
 
     private static final Pattern RATE = Pattern.compile("Requests/sec:\\s+([\\d.]+)");
 
@@ -60,6 +68,13 @@ final class HttpLoad {
         @GetMapping("/annotation-429")
         @RateLimited("1/day")
         Item refused() {
+            return new Item(42, "kettle");
+        }
+
+        /** Its key is an argument, so it cannot be refused before the call. */
+        @GetMapping("/expression-429")
+        @RateLimited(value = "1/day", key = "#p0")
+        Item refusedInTheCall(@RequestParam(name = "tenant", defaultValue = "acme") String tenant) {
             return new Item(42, "kettle");
         }
     }

@@ -43,8 +43,8 @@ public class KeyedBenchmark {
     }
 
     void open(long maxKeys) {
-        if (limiter.equals("Bucket4j")) {
-            tryAcquire = Buckets.inCaffeine(limit, maxKeys);
+        if (limiter.startsWith("Bucket4j")) {
+            tryAcquire = Buckets.inCaffeine(limit, maxKeys, !limiter.endsWith("without expiry"));
         } else {
             String policy = "limit=" + limit + ";max-keys=" + maxKeys + ";" + settings;
             app = Apps.start(List.of(), Apps.policy("api", policy, Apps.NO_WEB));

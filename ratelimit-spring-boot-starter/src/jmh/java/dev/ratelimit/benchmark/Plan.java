@@ -62,6 +62,7 @@ final class Plan {
         Case million = keyed.with("keys", 1_000_000);
         add("Keyed, 1 key, 2 threads", keyed.with("keys", 1).on(2), NONE, "Bucket4j");
         add("Keyed, 1,000 keys, 1 thread", keyed, 3.5, "Bucket4j");
+        add("Keyed, 1,000 keys, a peer that keeps idle keys", keyed, NONE, "Bucket4j without expiry");
         add("Keyed, 1,000 keys, 2 threads", keyed.on(2), 2.5, "Bucket4j");
         add("Keyed, 1,000 keys, 64 threads", keyed.on(64), NONE, "Bucket4j");
         add("Keyed, 1,000 keys, refused", keyed.refused(), NONE, "Bucket4j");
