@@ -98,8 +98,8 @@ public final class Admission {
             Claim claim = claims.get(i);
             if (claim != likely) {
                 claim.decide(doomed || refusing != null ? Intent.LOOK : intent);
-                if (doomed && refusing == null && claim.refuses()) {
-                    // In order, this one would have refused first, and so have started its ban.
+                if (doomed && refusing == null && !claim.isAllowed()) {
+                    // In order, this one would have been asked first, and so have started its ban.
                     claim.decide(intent);
                 }
             }

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * it, and moves back when its key returns. Both moves happen under the first cache's lock for the key.
  *
  * <p>Each take moves the moment at which an account will have recovered. Telling Caffeine's expiry of that would cost
- * ten decisions, so {@link #tidy} sweeps instead, and a decision on a known key takes no lock.
+ * several decisions, so {@link #tidy} sweeps instead, and a decision on a known key takes no lock.
  */
 final class Accounts {
 

@@ -4,14 +4,17 @@ import dev.ratelimit.Algorithm;
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.KeyLimitedEvent;
 import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.store.Budgets;
 import dev.ratelimit.spring.store.MemoryStore;
 import dev.ratelimit.spring.store.OnStoreFailure;
 import dev.ratelimit.spring.store.Store;
 import dev.ratelimit.spring.store.Terms;
 import dev.ratelimit.spring.support.GatedTime;
+import java.lang.reflect.Proxy;
 import java.time.Duration;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -29,6 +32,29 @@ abstract class DecisionPath {
     final List<KeyLimitedEvent> events = new CopyOnWriteArrayList<>();
     final Policies policies = new Policies(2, events::add);
     final MemoryStore memory = new MemoryStore(time, 1 << 24);
+
+    final List<String> calls = Collections.synchronizedList(new ArrayList<>());
+
+    /** The memory store, but for the hint and a record of how it is asked. */
+    Store hinting(boolean expectsRefusal) {
+        return terms -> {
+            Budgets real = memory.open(terms);
+            return (Budgets) Proxy.newProxyInstance(
+                    getClass().getClassLoader(), new Class<?>[] {Budgets.class}, (proxy, method, arguments) -> {
+                        if (method.getName().matches("decide|glance")) {
+                            calls.add(method.getName() + " " + terms.policy());
+                        }
+                        return method.getName().equals("expectsRefusal")
+                                ? expectsRefusal
+                                : method.invoke(real, arguments);
+                    });
+        };
+    }
+
+    /** Gives no hints, so that a refused group has to take and give back, as it does in a race or on Redis. */
+    Store store() {
+        return hinting(false);
+    }
 
     @AfterEach
     void releaseSleepersAndClose() {
@@ -129,7 +155,7 @@ abstract class DecisionPath {
         }
 
         Policy add() {
-            return addOn(memory);
+            return addOn(store());
         }
 
         Policy addOn(Store store) {
