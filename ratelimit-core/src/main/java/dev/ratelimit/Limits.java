@@ -20,6 +20,7 @@ public final class Limits {
     private final List<Limit> list;
     private final int[] ranks;
     private final long maxCost;
+    private final boolean hasLeakyBucket;
 
     private Limits(List<Limit> limits) {
         list = limits.stream().filter(limit -> !limit.isUnlimited()).distinct().toList();
@@ -27,6 +28,7 @@ public final class Limits {
         ranks = list.stream().mapToInt(limit -> rankAmong(list, limit)).toArray();
         long smallestBurst = list.stream().mapToLong(Limit::burst).min().orElse(Long.MAX_VALUE);
         maxCost = smallestBurst == 0 ? -1 : smallestBurst;
+        hasLeakyBucket = list.stream().anyMatch(limit -> limit.algorithm() == Algorithm.LEAKY_BUCKET);
     }
 
     private static int rankAmong(List<Limit> all, Limit limit) {
@@ -62,6 +64,11 @@ public final class Limits {
     /** Returns whether there is nothing to count. */
     public boolean isUnlimited() {
         return each.length == 0;
+    }
+
+    /** Returns whether any of them spaces calls out evenly. */
+    public boolean hasLeakyBucket() {
+        return hasLeakyBucket;
     }
 
     /** Returns whether a call of this cost could ever be allowed. Under {@code 0/s} none can, not even a free one. */

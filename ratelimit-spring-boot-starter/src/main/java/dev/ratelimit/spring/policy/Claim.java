@@ -2,7 +2,6 @@ package dev.ratelimit.spring.policy;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limits;
-import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.store.Budgets;
 import dev.ratelimit.spring.store.Intent;
@@ -58,7 +57,7 @@ public final class Claim {
      */
     public boolean takeAtOnce() {
         boolean simple = mode == Mode.ENFORCE && maxWait == 0 && !isProvisional() && !limits.isUnlimited();
-        return simple && policy.tryTake(key, tier, limits, cost, clock().epochNanos()) == 0;
+        return simple && policy.tryTake(key, tier, limits, cost, policy.clock.epochNanos()) == 0;
     }
 
     Decision decide(Intent intent) {
@@ -75,7 +74,7 @@ public final class Claim {
         if (decision.allowed() && intent != Intent.LOOK) {
             held = verdict;
             charged = true;
-            readyAt = decision.waitNanos() > 0 ? clock().epochNanos() + decision.waitNanos() : 0;
+            readyAt = decision.waitNanos() > 0 ? policy.clock.epochNanos() + decision.waitNanos() : 0;
         }
         return decision;
     }
@@ -96,7 +95,7 @@ public final class Claim {
             return;
         }
         try {
-            clock().sleepUntil(readyAt);
+            policy.clock.sleepUntil(readyAt);
             policy.recordWait(decision.waitNanos());
         } catch (InterruptedException e) {
             giveBack();
@@ -113,7 +112,7 @@ public final class Claim {
             }
         } else if (storeUnavailable) {
             (mode == Mode.SHADOW ? tier.shadowed : tier.rejected).increment();
-        } else if (policy.countRefusal(mode, key, secret, tier, clock().epochNanos(), decision.waitNanos())) {
+        } else if (policy.countRefusal(mode, key, secret, tier, policy.clock.epochNanos(), decision.waitNanos())) {
             policy.announce(key, decision);
         }
     }
@@ -173,10 +172,6 @@ public final class Claim {
 
     RateLimitExceededException toException() {
         return new RateLimitExceededException(policy.name(), decision, storeUnavailable);
-    }
-
-    private TimeSource clock() {
-        return policy.budgets().clock();
     }
 
     /** Returns whether this turns the request away. */

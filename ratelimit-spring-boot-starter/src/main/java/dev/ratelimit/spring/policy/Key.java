@@ -23,6 +23,8 @@ public final class Key {
 
     static final String FALLBACK = "ip=";
 
+    private static final String EVERYBODY = "global";
+
     /** Where a policy was applied: the pattern that matched, or the annotated call. */
     public interface Site {
         /** Returns the value of a route, path variable or expression. */
@@ -41,7 +43,7 @@ public final class Key {
 
     String of(Caller caller, Site site) {
         if (parts.length == 1) {
-            return spell(parts[0], caller, site);
+            return parts[0].kind() == Kind.GLOBAL ? EVERYBODY : spell(parts[0], caller, site);
         }
         StringJoiner key = new StringJoiner("|");
         for (KeyPart part : parts) {
@@ -54,7 +56,7 @@ public final class Key {
         String found = switch (part.kind()) {
             case USER -> caller.user();
             case IP -> caller.address();
-            case GLOBAL -> "global";
+            case GLOBAL -> EVERYBODY;
             case ROUTE, PATH, EXPRESSION -> site.read(part);
             case HEADER, PARAM, BEAN -> caller.read(part);
         };

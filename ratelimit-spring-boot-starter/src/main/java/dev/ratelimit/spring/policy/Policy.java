@@ -1,8 +1,6 @@
 package dev.ratelimit.spring.policy;
 
-import dev.ratelimit.Algorithm;
 import dev.ratelimit.Decision;
-import dev.ratelimit.Limit;
 import dev.ratelimit.Limits;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.KeyLimitedEvent;
@@ -29,9 +27,10 @@ public final class Policy implements KeyedRateLimiter {
 
     private static final long LEAKY_BUCKET_WAIT = TimeUnit.SECONDS.toNanos(1);
 
+    final TimeSource clock;
+
     private final PolicySpec spec;
     private final Budgets budgets;
-    private final TimeSource clock;
     private final boolean keyedByAddress;
     private final Consumer<KeyLimitedEvent> events;
     private final RefusedKeys refusedKeys = new RefusedKeys();
@@ -86,13 +85,7 @@ public final class Policy implements KeyedRateLimiter {
         if (spec.maxWaitNanos() != null) {
             return spec.maxWaitNanos();
         }
-        List<Limit> each = limits.list();
-        for (int i = 0; i < each.size(); i++) {
-            if (each.get(i).algorithm() == Algorithm.LEAKY_BUCKET) {
-                return LEAKY_BUCKET_WAIT;
-            }
-        }
-        return 0;
+        return limits.hasLeakyBucket() ? LEAKY_BUCKET_WAIT : 0;
     }
 
     @Override
