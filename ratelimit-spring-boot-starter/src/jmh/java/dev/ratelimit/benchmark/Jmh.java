@@ -62,8 +62,7 @@ final class Jmh {
                 .warmupIterations(1)
                 .warmupTime(TimeValue.milliseconds(warmUpMillis(measured)))
                 .measurementIterations(3)
-                .measurementTime(TimeValue.milliseconds(
-                        measured.benchmark() == CoreBenchmark.class && measured.threads() <= 2 ? 300 : 500))
+                .measurementTime(TimeValue.milliseconds(iterationMillis(measured)))
                 .addProfiler(GCProfiler.class)
                 .shouldFailOnError(true)
                 .output("jmh.log");
@@ -71,14 +70,22 @@ final class Jmh {
         return options;
     }
 
+    /** Busy threads that outnumber the cores start and stop far apart, which inflates a short iteration. */
+    private static long iterationMillis(Case measured) {
+        if (measured.threads() > 2 && measured.benchmark() != RedisBenchmark.class) {
+            return 2000;
+        }
+        return measured.benchmark() == CoreBenchmark.class ? 300 : 500;
+    }
+
     /** The more code or data a case has, the longer it takes to settle. */
     private static long warmUpMillis(Case measured) {
         if (measured.benchmark() == CoreBenchmark.class) {
-            return measured.threads() > 2 ? 1500 : 700;
+            return measured.threads() > 2 ? 3000 : 700;
         }
         String keys = measured.parameters().getOrDefault("keys", "1000");
         // So many threads leave the JIT compiler little of two cores.
-        if (measured.benchmark() == RedisBenchmark.class && measured.threads() > 2) {
+        if (measured.threads() > 2) {
             return 12_000;
         }
         if (keys.equals("1000000")) {
