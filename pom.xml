@@ -5,7 +5,7 @@
 
   <groupId>dev.ratelimit</groupId>
   <artifactId>ratelimit-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <description>Rate limiting for Java and Spring Boot.</description>
 

@@ -6,7 +6,7 @@
   <parent>
     <groupId>dev.ratelimit</groupId>
     <artifactId>ratelimit-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>ratelimit-spring-boot-starter</artifactId>
@@ -181,8 +181,8 @@
             <groupId>org.pitest</groupId>
             <artifactId>pitest-maven</artifactId>
             <configuration>
-              <targetClasses>dev.ratelimit.spring.policy.*</targetClasses>
-              <targetTests>dev.ratelimit.spring.policy.*Test</targetTests>
+              <targetClasses>dev.ratelimit.spring.engine.*</targetClasses>
+              <targetTests>dev.ratelimit.spring.engine.*Test</targetTests>
             </configuration>
           </plugin>
         </plugins>
@@ -204,7 +204,7 @@
                 </goals>
                 <configuration>
                   <arguments combine.children="append">
-                    <argument>--target_class=dev.ratelimit.spring.policy.KeyFuzzer</argument>
+                    <argument>--target_class=dev.ratelimit.spring.engine.KeyFuzzer</argument>
                   </arguments>
                 </configuration>
               </execution>
@@ -216,7 +216,7 @@
                 </goals>
                 <configuration>
                   <arguments combine.children="append">
-                    <argument>--target_class=dev.ratelimit.spring.web.ForwardingFuzzer</argument>
+                    <argument>--target_class=dev.ratelimit.spring.http.ForwardingFuzzer</argument>
                   </arguments>
                 </configuration>
               </execution>

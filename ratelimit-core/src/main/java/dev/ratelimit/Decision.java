@@ -11,8 +11,9 @@ import java.util.List;
  * @param epochNanos the moment that the quotas describe: when granted permits may be used, or when they were refused
  * @param waitNanos if allowed, the time spent in a queue; otherwise the time until a retry succeeds, or {@link #NEVER}
  * @param quotas what is left of each limit
+ * @param storeUnavailable whether it is a refusal because a shared store is out of reach, and not because of a limit
  */
-public record Decision(boolean allowed, long epochNanos, long waitNanos, List<Quota> quotas) {
+public record Decision(boolean allowed, long epochNanos, long waitNanos, List<Quota> quotas, boolean storeUnavailable) {
 
     /** The wait of a cost that can never fit. */
     public static final long NEVER = Long.MAX_VALUE;
@@ -21,6 +22,11 @@ public record Decision(boolean allowed, long epochNanos, long waitNanos, List<Qu
     public static final Decision UNLIMITED = new Decision(true, 0, 0, List.of());
 
     private static final Quota ENDLESS = new Quota(Limit.UNLIMITED, Long.MAX_VALUE, 0, 0);
+
+    /** Creates a decision that the limits made. */
+    public Decision(boolean allowed, long epochNanos, long waitNanos, List<Quota> quotas) {
+        this(allowed, epochNanos, waitNanos, quotas, false);
+    }
 
     /** Returns how many more permits every limit would grant. */
     public long remaining() {
@@ -60,7 +66,7 @@ public record Decision(boolean allowed, long epochNanos, long waitNanos, List<Qu
 
     /** Returns a refusal with the same quotas, to be retried after {@code waitNanos}. */
     public Decision refusedFor(long waitNanos) {
-        return new Decision(false, epochNanos, waitNanos, quotas);
+        return new Decision(false, epochNanos, waitNanos, quotas, storeUnavailable);
     }
 
     /**

@@ -7,7 +7,7 @@ import java.lang.invoke.VarHandle;
  * Counts in windows aligned to the clock. The whole state is one number: the window's start plus its count. That is
  * unambiguous, because no limit has more permits than its period has nanoseconds.
  */
-final class FixedWindow extends Meter {
+final class FixedWindow extends LimitState {
 
     private static final VarHandle MARK = field(MethodHandles.lookup(), "mark", long.class);
     private static final long UNUSED = Long.MIN_VALUE;
@@ -43,12 +43,26 @@ final class FixedWindow extends Meter {
     }
 
     @Override
-    boolean giveBack(long cost, long takenAt, long freshAt, long now) {
+    boolean charge(long permits, long now) {
+        long start = limit.windows.start(now);
+        long end = limit.windows.end(now);
+        noteTake(now);
+        while (true) {
+            long seen = mark;
+            // The count stops at the window's length. Any more would be read as use of the next window.
+            if (seen >= end || MARK.compareAndSet(this, seen, Math.min(Math.max(seen, start) + permits, end))) {
+                return true;
+            }
+        }
+    }
+
+    @Override
+    boolean refund(long permits, long cost, long takenAt, long freshAt, long now) {
         long start = limit.windows.start(takenAt);
         long end = limit.windows.end(takenAt);
         while (true) {
             long seen = mark;
-            if (seen < start + cost || seen > end || MARK.compareAndSet(this, seen, seen - cost)) {
+            if (seen < start + permits || seen > end || MARK.compareAndSet(this, seen, seen - permits)) {
                 return true;
             }
         }
@@ -64,5 +78,10 @@ final class FixedWindow extends Meter {
     long freshAt() {
         long seen = mark;
         return seen == UNUSED ? UNUSED : limit.windows.end(seen - 1);
+    }
+
+    @Override
+    long freshAfter(long permits, long at) {
+        return Math.max(freshAt(), limit.windows.end(at));
     }
 }

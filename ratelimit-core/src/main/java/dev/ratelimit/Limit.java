@@ -147,6 +147,10 @@ public final class Limit {
         return windows.end(epochNanos);
     }
 
+    boolean isLeaky() {
+        return algorithm == Algorithm.LEAKY_BUCKET;
+    }
+
     boolean sharesUsageWith(Limit other) {
         return algorithm == other.algorithm && periodNanos == other.periodNanos && months == other.months;
     }

@@ -4,6 +4,8 @@ import java.time.ZoneId;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -22,13 +24,29 @@ public final class Limits {
     private final long maxCost;
     private final boolean hasLeakyBucket;
 
+    /** Its leaky buckets and its other limits, if it has both kinds. */
+    private final @Nullable Map<Boolean, Limits> byLeakiness;
+
     private Limits(List<Limit> limits) {
         list = limits.stream().filter(limit -> !limit.isUnlimited()).distinct().toList();
         each = list.toArray(Limit[]::new);
         ranks = list.stream().mapToInt(limit -> rankAmong(list, limit)).toArray();
         long smallestBurst = list.stream().mapToLong(Limit::burst).min().orElse(Long.MAX_VALUE);
         maxCost = smallestBurst == 0 ? -1 : smallestBurst;
-        hasLeakyBucket = list.stream().anyMatch(limit -> limit.algorithm() == Algorithm.LEAKY_BUCKET);
+        hasLeakyBucket = list.stream().anyMatch(Limit::isLeaky);
+        byLeakiness = !hasLeakyBucket || list.stream().allMatch(Limit::isLeaky)
+                ? null
+                : list.stream()
+                        .collect(Collectors.partitioningBy(
+                                Limit::isLeaky, Collectors.collectingAndThen(Collectors.toList(), Limits::new)));
+    }
+
+    /** Returns the leaky buckets among these, or all the others. */
+    Limits leaky(boolean wanted) {
+        if (byLeakiness == null) {
+            return hasLeakyBucket == wanted ? this : NONE;
+        }
+        return Objects.requireNonNull(byLeakiness.get(wanted));
     }
 
     private static int rankAmong(List<Limit> all, Limit limit) {
@@ -74,6 +92,14 @@ public final class Limits {
     /** Returns whether a call of this cost could ever be allowed. Under {@code 0/s} none can, not even a free one. */
     public boolean canFit(long cost) {
         return cost <= maxCost;
+    }
+
+    /** Returns about how much heap one client's usage takes at most, unless it queues. */
+    public long mostBytes() {
+        return list.stream()
+                .map(LimitState::of)
+                .mapToLong(LimitState::mostBytes)
+                .sum();
     }
 
     /**

@@ -71,7 +71,7 @@ public final class RateLimiter {
             try {
                 time.sleepUntil(decision.epochNanos());
             } catch (InterruptedException e) {
-                usage.giveBack(limits, permits, decision, time.epochNanos());
+                usage.refund(limits, permits, permits, decision, time.epochNanos());
                 throw e;
             }
         }

@@ -1,7 +1,7 @@
 package dev.ratelimit;
 
 /** Estimates a sliding window from two counts, as if the previous window's permits had been taken evenly. */
-final class SlidingCounter extends Meter {
+final class SlidingCounter extends LimitState {
 
     private long start;
     private long previous;
@@ -25,22 +25,32 @@ final class SlidingCounter extends Meter {
         long fitsAt = before <= room ? window : window + period - Fraction.floorOf(room, period, before);
         long at = Math.max(earliest, fitsAt);
         if (spend && at <= latest) {
-            noteTake(now);
-            window = windowOf(at);
-            long count = currentIn(window) + cost;
-            previous = previousIn(window);
-            current = count;
-            start = window;
+            add(cost, now, at);
         }
         return at;
     }
 
     @Override
-    synchronized boolean giveBack(long cost, long takenAt, long freshAt, long now) {
+    synchronized boolean charge(long permits, long now) {
+        add(permits, now, now);
+        return true;
+    }
+
+    private void add(long permits, long now, long at) {
+        noteTake(now);
+        long window = windowOf(at);
+        long count = currentIn(window) + permits;
+        previous = previousIn(window);
+        current = count;
+        start = window;
+    }
+
+    @Override
+    synchronized boolean refund(long permits, long cost, long takenAt, long freshAt, long now) {
         if (takenAt >= start) {
-            current = Math.max(0, current - cost);
+            current = Math.max(0, current - permits);
         } else if (takenAt >= start - limit.periodNanos) {
-            previous = Math.max(0, previous - cost);
+            previous = Math.max(0, previous - permits);
         }
         return true;
     }
@@ -58,6 +68,11 @@ final class SlidingCounter extends Meter {
     @Override
     synchronized long freshAt() {
         return start + (current > 0 ? 2 : previous > 0 ? 1 : 0) * limit.periodNanos;
+    }
+
+    @Override
+    synchronized long freshAfter(long permits, long at) {
+        return windowOf(at) + 2 * limit.periodNanos;
     }
 
     /** Returns the start of the window around a moment, or of the counted one if that is later. */

@@ -4,7 +4,7 @@ package dev.ratelimit;
  * The exact sliding window: a log of the calls that still count, oldest first, in a ring that grows with use. An entry
  * is a time and the running total of permits, so a costly call is no bigger than a cheap one.
  */
-final class SlidingWindow extends Meter {
+final class SlidingWindow extends LimitState {
 
     /** Pairs of time and running total. The number of pairs is a power of two. */
     private long[] ring = new long[4];
@@ -25,30 +25,44 @@ final class SlidingWindow extends Meter {
     @Override
     synchronized long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend) {
         long period = asked.periodNanos;
-        while (size > 0 && time(0) + period <= now) {
-            lapsed = total(0);
-            lapsedAt = time(0) + period;
-            head += 2;
-            size--;
-        }
-        long total = total(size - 1);
-        long mustLapse = total + cost - asked.permits();
+        forgetLapsed(now);
+        long mustLapse = total(size - 1) + cost - asked.permits();
         long at = mustLapse <= lapsed ? earliest : Math.max(earliest, time(firstAtLeast(1, mustLapse)) + period);
         if (spend && at <= latest) {
-            noteTake(now);
-            if (2 * size == ring.length) {
-                grow();
-            }
-            // Logging a call late, to keep the order, only makes it count for longer.
-            long notBefore = size == 0 ? lapsedAt : Math.max(lapsedAt, time(size - 1));
-            set(size, Math.max(at, notBefore), total + cost);
-            size++;
+            append(cost, now, at);
         }
         return at;
     }
 
     @Override
-    synchronized boolean giveBack(long cost, long takenAt, long freshAt, long now) {
+    synchronized boolean charge(long permits, long now) {
+        forgetLapsed(now);
+        append(permits, now, now);
+        return true;
+    }
+
+    private void forgetLapsed(long now) {
+        while (size > 0 && time(0) + limit.periodNanos <= now) {
+            lapsed = total(0);
+            lapsedAt = time(0) + limit.periodNanos;
+            head += 2;
+            size--;
+        }
+    }
+
+    private void append(long permits, long now, long at) {
+        noteTake(now);
+        if (2 * size == ring.length) {
+            grow();
+        }
+        // The log must stay in order, so a call may be logged late. That only makes it count for longer.
+        long notBefore = size == 0 ? lapsedAt : Math.max(lapsedAt, time(size - 1));
+        set(size, Math.max(at, notBefore), total(size - 1) + permits);
+        size++;
+    }
+
+    @Override
+    synchronized boolean refund(long permits, long cost, long takenAt, long freshAt, long now) {
         if (takenAt + limit.periodNanos <= Math.max(now, lapsedAt)) {
             return true;
         }
@@ -57,9 +71,10 @@ final class SlidingWindow extends Meter {
             own++;
         }
         if (own < size) {
-            size--;
+            int removed = permits == cost ? 1 : 0;
+            size -= removed;
             for (int i = own; i < size; i++) {
-                set(i, time(i + 1), total(i + 1) - cost);
+                set(i, time(i + removed), total(i + removed) - permits);
             }
         }
         return true;
@@ -77,8 +92,22 @@ final class SlidingWindow extends Meter {
     }
 
     @Override
+    long freshAfter(long permits, long at) {
+        return Math.max(freshAt(), at + limit.periodNanos);
+    }
+
+    @Override
     int bytes() {
-        return super.bytes() + 16 + Long.BYTES * ring.length;
+        return bytesOf(ring.length);
+    }
+
+    @Override
+    int mostBytes() {
+        return bytesOf(Math.max(4, 4 * Integer.highestOneBit(Math.max(0, (int) limit.permits() - 1))));
+    }
+
+    private int bytesOf(int ringLength) {
+        return super.bytes() + 16 + Long.BYTES * ringLength;
     }
 
     /** Returns the first entry whose time (column 0) or total (column 1) is at least a value, or else the size. */

@@ -11,7 +11,7 @@ import java.math.BigInteger;
  * <p>Ticks mean nothing under another rate, so a bucket never changes its limit: it retires, and hands its debt in
  * permits to a successor.
  */
-final class TokenBucket extends Meter {
+final class TokenBucket extends LimitState {
 
     private static final VarHandle FULL_AT = field(MethodHandles.lookup(), "fullAt", long.class);
 
@@ -25,9 +25,9 @@ final class TokenBucket extends Meter {
     @Override
     long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend) {
         if (!isUnder(asked)) {
-            long patience = Math.max(0, latest - now);
-            long movesAt = movesAt(asked, cost, patience);
-            return movesAt <= now && now <= latest ? RETRY : Math.max(earliest, movesAt + patience);
+            long maxWait = Math.max(0, latest - now);
+            long movesAt = movesAt(asked, cost, maxWait);
+            return movesAt <= now && now <= latest ? RETRY : Math.max(earliest, movesAt + maxWait);
         }
         Ticks ticks = asked.ticks;
         long tolerated = tolerated(asked, cost) * ticks.perPermit;
@@ -52,29 +52,51 @@ final class TokenBucket extends Meter {
 
     /** Returns the most debt, in permits, at which a limit grants the cost at once. */
     private static long tolerated(Limit limit, long cost) {
-        return limit.algorithm() == Algorithm.LEAKY_BUCKET ? 0 : limit.burst() - cost;
+        return limit.isLeaky() ? 0 : limit.burst() - cost;
     }
 
-    /** Returns when the debt will have drained so far that {@code asked} grants the cost within {@code patience}. */
-    private long movesAt(Limit asked, long cost, long patience) {
+    /** Returns when the debt will have drained so far that {@code asked} grants the cost within {@code maxWait}. */
+    private long movesAt(Limit asked, long cost, long maxWait) {
         long nanosPerPermit = -Math.floorDiv(-asked.periodNanos, asked.permits());
-        long bearable = limit.ticks.of(tolerated(asked, cost) + patience / nanosPerPermit);
+        long bearable = limit.ticks.of(tolerated(asked, cost) + maxWait / nanosPerPermit);
         return limit.ticks.startOf(Math.max(0, settled() - bearable));
     }
 
     @Override
-    boolean giveBack(long cost, long takenAt, long freshAt, long now) {
-        Ticks ticks = limit.ticks;
-        // freshAt can include the takes of other threads, but no take leaves more debt than its limit tolerates.
-        long ownFullAt = Math.min(ticks.at(freshAt), ticks.at(takenAt) + ticks.of(tolerated(limit, cost) + cost));
-        long notRefilled = Math.min(ticks.of(cost), ownFullAt - ticks.at(now));
+    boolean charge(long permits, long now) {
+        long nowTick = limit.ticks.at(now);
+        noteTake(now);
         while (true) {
             long seen = fullAt;
             if (seen < 0) {
                 return false;
             }
-            // A slot in the middle of a queue stays empty: the last one would be given out twice in its place.
-            boolean queuedBehind = seen > ownFullAt && (takenAt > now || isLeaky());
+            if (FULL_AT.compareAndSet(this, seen, fullAfter(seen, permits, nowTick))) {
+                return true;
+            }
+        }
+    }
+
+    /** Debt ends at a century, which keeps every later sum within the range of a {@code long}. */
+    private long fullAfter(long full, long permits, long nowTick) {
+        long debt = Math.max(0, full - nowTick);
+        return nowTick + Math.max(debt, Math.min(debt + limit.ticks.of(permits), Ticks.CENTURY));
+    }
+
+    @Override
+    boolean refund(long permits, long cost, long takenAt, long freshAt, long now) {
+        Ticks ticks = limit.ticks;
+        // freshAt can include the takes of other threads, but no take leaves more debt than its limit tolerates.
+        long ownFullAt = Math.min(ticks.at(freshAt), ticks.at(takenAt) + ticks.of(tolerated(limit, cost) + cost));
+        long notRefilled = Math.min(ticks.of(permits), ownFullAt - ticks.at(now));
+        while (true) {
+            long seen = fullAt;
+            if (seen < 0) {
+                return false;
+            }
+            // A place in the middle of a queue stays empty. A refund would shorten the queue, and the next caller
+            // would get the same moment as the last one in it.
+            boolean queuedBehind = seen > ownFullAt && (takenAt > now || limit.isLeaky());
             if (notRefilled <= 0
                     || queuedBehind
                     || FULL_AT.compareAndSet(this, seen, Math.max(0, seen - notRefilled))) {
@@ -87,12 +109,17 @@ final class TokenBucket extends Meter {
     long remaining(Limit asked, long at) {
         long debt = Math.max(0, settled() - limit.ticks.at(at));
         long inUse = -Math.floorDiv(-debt, limit.ticks.perPermit);
-        return (isLeaky() ? 1 : asked.burst()) - inUse;
+        return (limit.isLeaky() ? 1 : asked.burst()) - inUse;
     }
 
     @Override
     long freshAt() {
         return limit.ticks.startOf(settled());
+    }
+
+    @Override
+    long freshAfter(long permits, long at) {
+        return limit.ticks.startOf(fullAfter(settled(), permits, limit.ticks.at(at)));
     }
 
     /**
@@ -102,7 +129,7 @@ final class TokenBucket extends Meter {
      * moves straight back.
      */
     @Override
-    Meter moveTo(Limit asked, long cost, long now, long latest) {
+    LimitState moveTo(Limit asked, long cost, long now, long latest) {
         if (isUnder(asked) || latest < now) {
             return this;
         }
@@ -131,9 +158,5 @@ final class TokenBucket extends Meter {
     private long settled() {
         long seen = fullAt;
         return seen < 0 ? ~seen : seen;
-    }
-
-    private boolean isLeaky() {
-        return limit.algorithm() == Algorithm.LEAKY_BUCKET;
     }
 }

@@ -9,14 +9,18 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Limits come with each call and may change between calls. Usage carries over between limits of equal period and
  * algorithm, and any other limit keeps a count of its own. Safe to share between threads. All times are nanoseconds.
+ *
+ * <p>Permits can be <em>held</em>: in use, but not charged until it is known whether they count. The caller keeps their
+ * number, and each call leaves room for them. A leaky bucket has no room to leave, as it only spaces calls out, so there
+ * a hold takes its turn at once.
  */
 public class Usage {
 
     /** Keeps the end of the longest queue, plus the slowest refill, within the range of a {@code long}. */
     private static final long MAX_WAIT = Ticks.CENTURY / 2;
 
-    /** A linked list, because most clients have one meter and an array would double its size. */
-    private volatile @Nullable Meter meters;
+    /** A linked list, because most clients have one state and an array would double its size. */
+    private volatile @Nullable LimitState states;
 
     /** Creates the usage of a client that has used nothing. */
     public Usage() {}
@@ -30,7 +34,7 @@ public class Usage {
     public final long tryTake(Limits limits, long cost, long now, TimeSource time) {
         long at = now;
         while (true) {
-            long wait = reserve(limits, cost, at, 0);
+            long wait = reserve(limits, cost, at, at, 0);
             long retryAt = wait == 0 ? at : secondReading(at, wait, time);
             if (retryAt == at) {
                 return wait;
@@ -45,16 +49,27 @@ public class Usage {
      * @param now a recent reading of {@code time}
      */
     public final Decision take(Limits limits, long cost, long maxWait, long now, TimeSource time) {
-        long patience = Math.max(0, Math.min(maxWait, MAX_WAIT));
+        return take(limits, cost, 0, false, maxWait, now, time);
+    }
+
+    /**
+     * Takes permits beside those that are held. No other thread may take any meanwhile, if some are or could be held.
+     *
+     * @param hold whether the caller is going to hold these too, so that they are not charged
+     * @return a refusal for {@link Decision#NEVER} if they cannot fit until held permits are settled
+     */
+    public final Decision take(
+            Limits limits, long cost, long held, boolean hold, long maxWait, long now, TimeSource time) {
+        long longest = Math.max(0, Math.min(maxWait, MAX_WAIT));
         long at = now;
         while (true) {
-            long wait = reserve(limits, cost, at, patience);
-            if (wait <= patience) {
-                return report(limits, true, at + wait, wait);
+            long wait = reserveBeside(limits, cost, held, hold, at, longest);
+            if (wait <= longest) {
+                return report(limits, hold ? held + cost : held, true, at + wait, wait);
             }
-            long retryAt = secondReading(at, wait - patience, time);
+            long retryAt = secondReading(at, wait - longest, time);
             if (retryAt == at) {
-                return report(limits, false, at, wait);
+                return report(limits, held, false, at, wait);
             }
             at = retryAt;
         }
@@ -62,37 +77,65 @@ public class Usage {
 
     /** Returns what {@link #tryTake} would, and takes nothing. */
     public final long waitFor(Limits limits, long cost, long now) {
-        return reserve(limits, cost, now, -1);
+        return reserve(limits, cost, now, now, -1);
     }
 
-    /** Reports whether the permits are there now, and takes nothing. */
-    public final Decision look(Limits limits, long cost, long now) {
-        long wait = waitFor(limits, cost, now);
-        return report(limits, wait == 0, now, wait);
+    /** Returns the shortest wait that there could be if all held permits came back, with the turns that they took. */
+    public final long waitAfterRelease(Limits limits, long cost, long now) {
+        return waitFor(limits.leaky(false), cost, now);
     }
 
-    /** Undoes the {@link #take} that returned {@code granted}, as far as its permits still count. */
-    public final void giveBack(Limits limits, long cost, Decision granted, long now) {
+    /** Reports whether the permits are there now, beside those that are held. Takes nothing. */
+    public final Decision look(Limits limits, long cost, long held, long now) {
+        long wait = reserveBeside(limits, cost, held, false, now, -1);
+        return report(limits, held, wait == 0, now, wait);
+    }
+
+    /**
+     * Charges permits whether or not they fit. A bucket repays the debt by refilling, and a window's debt counts until
+     * it leaves the window.
+     *
+     * @param wereHeld whether they have had their turn in the leaky buckets
+     */
+    public final void charge(Limits limits, long permits, boolean wereHeld, long now) {
+        for (int i = 0; permits > 0 && i < limits.each.length; i++) {
+            while (!(wereHeld && limits.each[i].isLeaky())
+                    && !state(limits, i, 1, now, now).charge(permits, now)) {
+                Thread.onSpinWait();
+            }
+        }
+    }
+
+    /** Returns permits of the {@link #take} of {@code cost} that returned {@code granted}, as far as they still count. */
+    public final void refund(Limits limits, long permits, long cost, Decision granted, long now) {
         for (int i = 0; i < limits.each.length; i++) {
-            long freshAt = granted.epochNanos() + granted.quotas().get(i).resetNanos();
-            giveBack(limits, i, cost, granted.epochNanos(), freshAt, now);
+            refund(limits, i, permits, cost, granted, now);
+        }
+    }
+
+    /** Returns the turns that a hold took in the leaky buckets. The other limits have not been charged for it. */
+    public final void refundTurns(Limits limits, long permits, long cost, Decision granted, long now) {
+        for (int i = 0; i < limits.each.length; i++) {
+            if (limits.each[i].isLeaky()) {
+                refund(limits, i, permits, cost, granted, now);
+            }
         }
     }
 
     /** Returns the moment from which this equals a new {@code Usage} and can be forgotten. */
     public final long freshAt() {
         long latest = Long.MIN_VALUE;
-        for (Meter meter = meters; meter != null; meter = meter.next) {
-            latest = Math.max(latest, meter.freshAt());
+        for (LimitState state = states; state != null; state = state.next) {
+            latest = Math.max(latest, state.freshAt());
         }
         return latest;
     }
 
     /** Returns whether at least half of some limit is used up. */
     public final boolean isHalfSpent(long now) {
-        for (Meter meter = meters; meter != null; meter = meter.next) {
-            Limit limit = meter.limit;
-            if (meter.freshAt() > now && meter.remaining(limit, now) <= limit.burst() / 2) {
+        for (LimitState state = states; state != null; state = state.next) {
+            Limit limit = state.limit;
+            if (state.freshAt() > now && state.remaining(limit, now) <= limit.burst() / 2) {
                 return true;
             }
         }
@@ -102,14 +145,24 @@ public class Usage {
     /** Returns about how much heap the counts take. */
     public final int bytes() {
         int bytes = 0;
-        for (Meter meter = meters; meter != null; meter = meter.next) {
-            bytes += meter.bytes();
+        for (LimitState state = states; state != null; state = state.next) {
+            bytes += state.bytes();
         }
         return bytes;
     }
 
-    /** Returns the wait for the permits, and has taken them if that is at most {@code maxWait}. */
-    private long reserve(Limits limits, long cost, long now, long maxWait) {
+    private long reserveBeside(Limits limits, long cost, long held, boolean hold, long now, long maxWait) {
+        if ((held == 0 && !hold) || cost <= 0 || !limits.canFit(cost)) {
+            return reserve(limits, cost, now, now, maxWait);
+        }
+        long forRoom = waitFor(limits.leaky(false), held + cost, now);
+        return forRoom == Decision.NEVER
+                ? forRoom
+                : reserve(hold ? limits.leaky(true) : limits, cost, now, now + forRoom, maxWait);
+    }
+
+    /** Returns the wait for the permits from {@code earliest} on, and has taken them if that is at most {@code maxWait}. */
+    private long reserve(Limits limits, long cost, long now, long earliest, long maxWait) {
         if (cost < 0) {
             throw new IllegalArgumentException("Permits must not be negative, but were " + cost);
         }
@@ -117,15 +170,15 @@ public class Usage {
             return Decision.NEVER;
         }
         if (cost == 0 || limits.isUnlimited()) {
-            return 0;
+            return earliest - now;
         }
         long latest = now + maxWait;
         if (limits.each.length == 1) {
-            return take(limits, 0, cost, now, now, latest, true) - now;
+            return take(limits, 0, cost, now, earliest, latest, true) - now;
         }
         while (true) {
             // Looking first means that a refusal writes nothing, and that all limits are charged for the same moment.
-            long at = now;
+            long at = earliest;
             for (int i = 1; i < limits.each.length; i++) {
                 at = take(limits, i, cost, now, at, latest, false);
             }
@@ -140,7 +193,7 @@ public class Usage {
         for (int i = 1; i < limits.each.length; i++) {
             if (take(limits, i, cost, now, at, at, true) != at) {
                 for (int taken = 0; taken < i; taken++) {
-                    giveBack(limits, taken, cost, at, meter(limits, taken).freshAt(), now);
+                    refund(limits, taken, cost, cost, at, state(limits, taken).freshAt(), now);
                 }
                 return false;
             }
@@ -151,13 +204,18 @@ public class Usage {
     private long take(Limits limits, int index, long cost, long now, long earliest, long latest, boolean spend) {
         long at;
         do {
-            at = meter(limits, index, cost, now, latest).take(limits.each[index], cost, now, earliest, latest, spend);
-        } while (at == Meter.RETRY);
+            at = state(limits, index, cost, now, latest).take(limits.each[index], cost, now, earliest, latest, spend);
+        } while (at == LimitState.RETRY);
         return at;
     }
 
-    private void giveBack(Limits limits, int index, long cost, long takenAt, long freshAt, long now) {
-        while (!meter(limits, index).giveBack(cost, takenAt, freshAt, now)) {
+    private void refund(Limits limits, int index, long permits, long cost, Decision granted, long now) {
+        long freshAt = granted.epochNanos() + granted.quotas().get(index).resetNanos();
+        refund(limits, index, permits, cost, granted.epochNanos(), freshAt, now);
+    }
+
+    private void refund(Limits limits, int index, long permits, long cost, long takenAt, long freshAt, long now) {
+        while (!state(limits, index).refund(permits, cost, takenAt, freshAt, now)) {
             Thread.onSpinWait();
         }
     }
@@ -169,8 +227,8 @@ public class Usage {
      * @return the new reading if the permits have come due by then, and otherwise {@code now}
      */
     private long secondReading(long now, long dueIn, TimeSource time) {
-        for (Meter meter = meters; meter != null; meter = meter.next) {
-            if (meter.mayBeAheadOf(now)) {
+        for (LimitState state = states; state != null; state = state.next) {
+            if (state.mayBeAheadOf(now)) {
                 long later = time.epochNanos();
                 return later - now >= dueIn ? later : now;
             }
@@ -178,72 +236,80 @@ public class Usage {
         return now;
     }
 
-    private Decision report(Limits limits, boolean allowed, long at, long wait) {
+    private Decision report(Limits limits, long held, boolean allowed, long at, long wait) {
         if (limits.each.length == 1) {
-            return new Decision(allowed, at, wait, List.of(quota(limits, 0, at)));
+            return new Decision(allowed, at, wait, List.of(quota(limits, 0, held, at)));
         }
         Quota[] quotas = new Quota[limits.each.length];
         for (int i = 0; i < quotas.length; i++) {
-            quotas[i] = quota(limits, i, at);
+            quotas[i] = quota(limits, i, held, at);
         }
         return new Decision(allowed, at, wait, List.of(quotas));
     }
 
-    private Quota quota(Limits limits, int index, long at) {
+    /** Describes a limit as if the held permits were charged at that moment. */
+    private Quota quota(Limits limits, int index, long allHeld, long at) {
         Limit limit = limits.each[index];
         if (limit.permits() == 0) {
             return new Quota(limit, 0, Decision.NEVER, 0);
         }
+        long held = limit.isLeaky() ? 0 : allHeld;
         while (true) {
-            Meter meter = meter(limits, index);
-            long remaining = Math.max(0, meter.remaining(limit, at));
-            // A queued decision describes a moment still to come, so the meter must not take it for the present.
-            long nextAt = remaining > 0 ? at : meter.take(limit, 1, Long.MIN_VALUE, at, Long.MIN_VALUE, false);
-            if (nextAt != Meter.RETRY) {
-                return new Quota(limit, remaining, nextAt - at, Math.max(at, meter.freshAt()) - at);
+            LimitState state = state(limits, index);
+            long remaining = Math.max(0, state.remaining(limit, at) - held);
+            long nextAt = at;
+            if (held >= limit.burst()) {
+                nextAt = state.freshAfter(1, at);
+            } else if (remaining == 0) {
+                // A queued decision describes a moment still to come, so the state must not take it for the present.
+                nextAt = state.take(limit, held + 1, Long.MIN_VALUE, at, Long.MIN_VALUE, false);
+            }
+            if (nextAt != LimitState.RETRY) {
+                long freshAt = held > 0 ? state.freshAfter(held, at) : state.freshAt();
+                return new Quota(limit, remaining, nextAt - at, Math.max(at, freshAt) - at);
             }
         }
     }
 
-    private Meter meter(Limits limits, int index) {
-        return meter(limits, index, 0, 0, Long.MIN_VALUE);
+    private LimitState state(Limits limits, int index) {
+        return state(limits, index, 0, 0, Long.MIN_VALUE);
     }
 
-    /** Returns the meter of one limit, moved over to that limit if it is about to be charged by {@code latest}. */
-    private Meter meter(Limits limits, int index, long cost, long now, long latest) {
+    /** Returns the state of one limit, moved over to that limit if it is about to be charged by {@code latest}. */
+    private LimitState state(Limits limits, int index, long cost, long now, long latest) {
         Limit limit = limits.each[index];
-        for (Meter meter = meters; meter != null; meter = meter.next) {
-            if (meter.isUnder(limit)) {
-                return meter;
+        for (LimitState state = states; state != null; state = state.next) {
+            if (state.isUnder(limit)) {
+                return state;
             }
         }
         return addOrMove(limit, limits.rank(index), cost, now, latest);
     }
 
-    private synchronized Meter addOrMove(Limit limit, int rank, long cost, long now, long latest) {
-        Meter previous = null;
+    private synchronized LimitState addOrMove(Limit limit, int rank, long cost, long now, long latest) {
+        LimitState previous = null;
         int toSkip = rank;
         while (true) {
-            Meter meter = previous == null ? meters : previous.next;
-            if (meter == null) {
-                // Meters of lower rank come first. A copy holds their place without being found as this limit's.
-                meter = link(previous, Meter.of(toSkip == 0 ? limit : limit.withZone(limit.zone())));
+            LimitState state = previous == null ? states : previous.next;
+            if (state == null) {
+                // States of lower rank come first. A copy holds their place without being found as this limit's.
+                state = link(previous, LimitState.of(toSkip == 0 ? limit : limit.withZone(limit.zone())));
             }
-            if (meter.limit.sharesUsageWith(limit) && toSkip-- == 0) {
-                Meter moved = meter.moveTo(limit, cost, now, latest);
-                moved.next = meter.next;
+            if (state.limit.sharesUsageWith(limit) && toSkip-- == 0) {
+                LimitState moved = state.moveTo(limit, cost, now, latest);
+                moved.next = state.next;
                 return link(previous, moved);
             }
-            previous = meter;
+            previous = state;
         }
     }
 
-    private Meter link(@Nullable Meter previous, Meter meter) {
+    private LimitState link(@Nullable LimitState previous, LimitState state) {
         if (previous == null) {
-            meters = meter;
+            states = state;
         } else {
-            previous.next = meter;
+            previous.next = state;
         }
-        return meter;
+        return state;
     }
 }

@@ -34,10 +34,10 @@ final class Client {
     }
 
     void giveBack(String limits, long cost, Decision granted) {
-        usage.giveBack(limits(limits), cost, granted, now());
+        usage.refund(limits(limits), cost, cost, granted, now());
     }
 
     long remaining(String limits) {
-        return usage.look(limits(limits), 0, now()).remaining();
+        return usage.look(limits(limits), 0, 0, now()).remaining();
     }
 }

@@ -36,7 +36,7 @@ class ConcurrencyTest {
 
         assertThat(admitted(200, () -> client.usage.tryTake(limits, 1, client.now(), client.time) == 0))
                 .isEqualTo(5000);
-        assertThat(client.usage.look(limits, 0, client.now()).quotas())
+        assertThat(client.usage.look(limits, 0, 0, client.now()).quotas())
                 .extracting(Quota::remaining)
                 .containsExactly(4000L, 3000L, 0L);
     }
@@ -100,14 +100,14 @@ class ConcurrencyTest {
     void aBucketThatWasReplacedUnderACallerSendsItToTheSuccessor() {
         Limit limit = Limit.parse("5/s");
         long now = client.now();
-        Meter bucket = Meter.of(limit);
+        LimitState bucket = LimitState.of(limit);
         bucket.take(limit, 1, now, now, now, true);
         long freshAt = bucket.freshAt();
 
         bucket.moveTo(Limit.parse("9/s"), 1, now, now);
 
-        assertThat(bucket.take(limit, 1, now, now, now, true)).isEqualTo(Meter.RETRY);
-        assertThat(bucket.giveBack(1, now, freshAt, now)).isFalse();
+        assertThat(bucket.take(limit, 1, now, now, now, true)).isEqualTo(LimitState.RETRY);
+        assertThat(bucket.refund(1, 1, now, freshAt, now)).isFalse();
         assertThat(bucket.freshAt()).isEqualTo(freshAt);
     }
 

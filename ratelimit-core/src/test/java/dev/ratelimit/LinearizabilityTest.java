@@ -59,13 +59,13 @@ public class LinearizabilityTest {
         }
 
         void giveBackTheFirst() {
-            usage.giveBack(small, 1, first, NOW);
+            usage.refund(small, 1, 1, first, NOW);
             held.decrementAndGet();
         }
 
         @Validate
         public void everyPermitIsAccountedFor() {
-            for (Decision.Quota quota : usage.look(large, 0, NOW).quotas()) {
+            for (Decision.Quota quota : usage.look(large, 0, 0, NOW).quotas()) {
                 if (quota.remaining() != quota.limit().permits() - held.get()) {
                     throw new IllegalStateException(held + " permits are held, yet the quota is " + quota);
                 }

@@ -107,7 +107,7 @@ class ModelAgreementTest {
             }
             long cost = 1 + random.nextLong(random.nextInt(3) == 0 ? maxCost : 1 + maxCost / 8);
             long patience = queues && random.nextBoolean() ? random.nextLong(2 * span) : 0;
-            Decision look = client.usage.look(limits, cost, now);
+            Decision look = client.usage.look(limits, cost, 0, now);
             Decision decision = client.usage.take(limits, cost, patience, now, client.time);
             lastWait = decision.waitNanos();
 
@@ -141,7 +141,7 @@ class ModelAgreementTest {
                     .toList();
             held.add(now -> {
                 parts.forEach(part -> part.giveBack(now));
-                client.usage.giveBack(limits, cost, decision, now);
+                client.usage.refund(limits, cost, cost, decision, now);
             });
         }
 

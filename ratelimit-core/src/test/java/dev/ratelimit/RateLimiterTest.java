@@ -125,7 +125,7 @@ class RateLimiterTest {
         int admitted = 0;
         for (int round = 0; round < 5; round++) {
             admitted += client.usage.tryTake(limits, 1, start, client.time) == 0 ? 1 : 0;
-            client.usage.look(limits, 1, start + 1_000_000_000);
+            client.usage.look(limits, 1, 0, start + 1_000_000_000);
         }
         assertThat(admitted)
                 .as("the first permit, and one for the second that passed")

@@ -177,7 +177,7 @@ class UsageTest {
         client.advanceMillis(1000);
         client.take(limit, 1);
 
-        client.usage.giveBack(Client.limits(limit), 1, old, client.now() - 1);
+        client.usage.refund(Client.limits(limit), 1, 1, old, client.now() - 1);
 
         assertThat(client.remaining(limit)).isZero();
     }

@@ -131,7 +131,9 @@ class WaitingTest {
                 true,
                 middle.epochNanos(),
                 middle.waitNanos(),
-                client.usage.look(Client.limits(limit), 0, middle.epochNanos()).quotas());
+                client.usage
+                        .look(Client.limits(limit), 0, 0, middle.epochNanos())
+                        .quotas());
 
         client.giveBack(limit, 1, overtaken);
 

@@ -7,8 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.params.provider.Arguments.argumentSet;
 
 import dev.ratelimit.spring.autoconfigure.RateLimitAutoConfiguration;
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.PolicySpec;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.PolicySpec;
 import java.io.IOException;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
@@ -132,7 +132,7 @@ class ApplicationYamlTest {
                 .map(tier -> tier.name() + "=" + tier.limits())
                 .toList();
         return Arrays.asList(
-                        spec.terms(),
+                        spec.options(),
                         tiers,
                         spec.key(),
                         spec.paths(),

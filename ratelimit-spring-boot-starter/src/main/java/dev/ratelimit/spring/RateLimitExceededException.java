@@ -13,7 +13,7 @@ public final class RateLimitExceededException extends RuntimeException {
 
     /** Creates the refusal of a policy, such as one that {@link KeyedRateLimiter#decide} returned. */
     public RateLimitExceededException(String policy, Decision decision) {
-        this(policy, decision, false);
+        this(policy, decision, decision.storeUnavailable());
     }
 
     /** Creates a refusal that may be owed to an outage. */

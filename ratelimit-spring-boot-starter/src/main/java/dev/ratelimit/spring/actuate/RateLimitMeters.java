@@ -1,9 +1,10 @@
 package dev.ratelimit.spring.actuate;
 
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.Policy;
-import dev.ratelimit.spring.policy.Tier;
-import dev.ratelimit.spring.store.Budgets;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.engine.Tier;
+import dev.ratelimit.spring.store.Keyspace;
+import dev.ratelimit.spring.store.shared.StoreStatus;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
@@ -14,18 +15,36 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.ToDoubleFunction;
 
 /** Publishes the counts that policies keep anyway. No tag comes from a request, so the meters are fixed in number. */
-public final class RateLimitMeters implements MeterBinder {
+final class RateLimitMeters implements MeterBinder {
 
     private final Policies policies;
+    private final StoreStatus store;
 
-    /** Creates the meters of every policy, present and future. */
-    public RateLimitMeters(Policies policies) {
+    RateLimitMeters(Policies policies, StoreStatus store) {
         this.policies = policies;
+        this.store = store;
     }
 
     @Override
     public void bindTo(MeterRegistry registry) {
         policies.forEach(policy -> bind(policy, registry));
+        var unused = store.inUse().thenAccept(name -> bindStore(Tags.of("store", name), registry));
+    }
+
+    private void bindStore(Tags tags, MeterRegistry registry) {
+        Timer calls = Timer.builder("ratelimit.store.calls")
+                .description("Round trips to the store, each of which may carry many decisions")
+                .tags(tags)
+                .register(registry);
+        store.onCall(nanos -> calls.record(nanos, TimeUnit.NANOSECONDS));
+        FunctionCounter.builder("ratelimit.store.failures", store, StoreStatus::failures)
+                .description("Decisions, refunds and resets that had to do without the store")
+                .tags(tags)
+                .register(registry);
+        Gauge.builder("ratelimit.store.degraded", store, status -> status.outage() == null ? 0 : 1)
+                .description("1 while the store is out of reach and on-store-failure decides")
+                .tags(tags)
+                .register(registry);
     }
 
     private static void bind(Policy policy, MeterRegistry registry) {
@@ -35,11 +54,11 @@ public final class RateLimitMeters implements MeterBinder {
             requests(tier, Tier::rejected, tags.and("outcome", "rejected"), registry);
             requests(tier, Tier::shadowed, tags.and("outcome", "shadowed"), registry);
         }
-        Gauge.builder("ratelimit.keys", policy.budgets(), Budgets::keys)
+        Gauge.builder("ratelimit.keys", policy.keyspace(), Keyspace::keys)
                 .description("Keys held in memory")
                 .tags(tags)
                 .register(registry);
-        FunctionCounter.builder("ratelimit.evictions", policy.budgets(), Budgets::evictions)
+        FunctionCounter.builder("ratelimit.evictions", policy.keyspace(), Keyspace::evictions)
                 .description("Keys dropped from memory before they had recovered")
                 .tags(tags)
                 .register(registry);

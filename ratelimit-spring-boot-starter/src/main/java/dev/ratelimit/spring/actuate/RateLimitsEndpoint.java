@@ -1,12 +1,15 @@
 package dev.ratelimit.spring.actuate;
 
-import dev.ratelimit.spring.actuate.Setting.PolicyMode;
-import dev.ratelimit.spring.actuate.Setting.TierLimit;
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.Policy;
-import dev.ratelimit.spring.policy.RefusedKeys;
-import dev.ratelimit.spring.policy.Tier;
-import dev.ratelimit.spring.store.Noticeboard;
+import dev.ratelimit.spring.admin.LiveChanges;
+import dev.ratelimit.spring.admin.NotSharedException;
+import dev.ratelimit.spring.admin.Setting;
+import dev.ratelimit.spring.admin.Setting.PolicyMode;
+import dev.ratelimit.spring.admin.Setting.TierLimit;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.engine.RefusedKeys;
+import dev.ratelimit.spring.engine.Tier;
+import dev.ratelimit.spring.store.OverrideStore;
 import java.security.Principal;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -117,10 +120,10 @@ public final class RateLimitsEndpoint {
         });
     }
 
-    /** Budgets hide an outage from their callers, as requests need. An operator has to be told. */
+    /** A store hides an outage from its callers, as requests need. An operator has to be told. */
     private static boolean isCutOff(Policy policy) {
         try {
-            if (policy.spec().store() instanceof Noticeboard board) {
+            if (policy.spec().store() instanceof OverrideStore board) {
                 board.read();
             }
             return false;

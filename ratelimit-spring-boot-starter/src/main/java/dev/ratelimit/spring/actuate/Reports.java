@@ -4,14 +4,12 @@ import dev.ratelimit.Decision;
 import dev.ratelimit.Decision.Quota;
 import dev.ratelimit.Limit;
 import dev.ratelimit.Limits;
-import dev.ratelimit.spring.policy.Mode;
-import dev.ratelimit.spring.policy.Policy;
-import dev.ratelimit.spring.policy.RefusedKeys;
-import dev.ratelimit.spring.policy.Tier;
+import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.engine.RefusedKeys;
+import dev.ratelimit.spring.engine.Tier;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
 
@@ -30,7 +28,7 @@ final class Reports {
         Map<String, Object> report = summary(policy);
         report.put(
                 "topRejected",
-                policy.refusedLately().stream().limit(TOP).map(Reports::refused).toList());
+                policy.mostRefused(TOP).stream().map(Reports::refused).toList());
         return report;
     }
 
@@ -38,7 +36,7 @@ final class Reports {
         Decision decision = policy.inspect(key.key(), tier);
         Map<String, Object> report = refused(key);
         report.put("tier", tier.name());
-        report.put("mode", text(policy.mode()));
+        report.put("mode", policy.mode().toString());
         report.put("allowed", decision.allowed());
         if (!decision.quotas().isEmpty()) {
             report.put("remaining", decision.remaining());
@@ -53,14 +51,14 @@ final class Reports {
     private static Map<String, Object> summary(Policy policy) {
         List<Tier> tiers = policy.spec().tiers();
         Map<String, Object> report = usage(tiers.get(0), tiers);
-        report.put("mode", text(policy.mode()));
+        report.put("mode", policy.mode().toString());
         if (policy.mode() != policy.spec().mode()) {
-            report.put("configuredMode", text(policy.spec().mode()));
+            report.put("configuredMode", policy.spec().mode().toString());
         }
         report.put("key", policy.spec().key().toString());
         report.put("paths", policy.spec().paths());
-        report.put("keys", policy.budgets().keys());
-        report.put("evictions", policy.budgets().evictions());
+        report.put("keys", policy.keyspace().keys());
+        report.put("evictions", policy.keyspace().evictions());
         report.put("tiers", byName(tiers.subList(1, tiers.size()), Tier::name, tier -> usage(tier, List.of(tier))));
         return report;
     }
@@ -106,10 +104,6 @@ final class Reports {
         return limits.isUnlimited()
                 ? List.of(limits.toString())
                 : limits.list().stream().map(Limit::toString).toList();
-    }
-
-    static String text(Mode mode) {
-        return mode.name().toLowerCase(Locale.ROOT);
     }
 
     /** Rounds up, as {@code Retry-After} does. */

@@ -17,7 +17,7 @@ import org.springframework.web.context.request.RequestContextHolder;
  * Refuses a write to the endpoint that has an unknown or repeated field. The actuator would drop it, and a limit meant
  * for one key, or for a misspelt {@code tier}, would then change for everybody.
  */
-public final class StrictWrites implements OperationInvokerAdvisor {
+final class StrictWrites implements OperationInvokerAdvisor {
 
     /** Spelt out, as Spring MVC is optional. */
     private static final String PATH_VARIABLES = "org.springframework.web.servlet.HandlerMapping.uriTemplateVariables";

@@ -16,7 +16,7 @@ import org.springframework.web.servlet.ModelAndView;
 import org.springframework.web.servlet.View;
 
 /** Names the cause when Spring MVC cannot read the body of a write, which then never reaches the endpoint. */
-public final class UnreadableBodies implements HandlerExceptionResolver, Ordered {
+final class UnreadableBodies implements HandlerExceptionResolver, Ordered {
 
     /** Never the parser's own message, which quotes the body and so perhaps a key. */
     private static final String ANSWER = "{\"error\":\"The body must be a JSON object whose values are strings. "
@@ -31,7 +31,7 @@ public final class UnreadableBodies implements HandlerExceptionResolver, Ordered
     private final ObjectProvider<PathMappedEndpoints> endpoints;
 
     /** Creates the resolver, for wherever the endpoint is mapped. */
-    public UnreadableBodies(ObjectProvider<PathMappedEndpoints> endpoints) {
+    UnreadableBodies(ObjectProvider<PathMappedEndpoints> endpoints) {
         this.endpoints = endpoints;
     }
 

@@ -1,7 +1,7 @@
 package dev.ratelimit.spring.aop;
 
 import dev.ratelimit.spring.RateLimited;
-import dev.ratelimit.spring.policy.InvalidSettingException;
+import dev.ratelimit.spring.support.InvalidSettingException;
 import java.lang.reflect.AnnotatedElement;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;

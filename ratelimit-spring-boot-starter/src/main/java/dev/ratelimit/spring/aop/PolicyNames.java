@@ -1,9 +1,9 @@
 package dev.ratelimit.spring.aop;
 
 import dev.ratelimit.spring.aop.Annotations.Use;
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.Syntax;
+import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.store.Fingerprint;
+import dev.ratelimit.spring.support.Syntax;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.util.Arrays;

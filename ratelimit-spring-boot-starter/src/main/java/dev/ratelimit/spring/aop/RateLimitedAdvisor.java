@@ -16,8 +16,8 @@ import org.springframework.aop.support.StaticMethodMatcherPointcutAdvisor;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.function.SingletonSupplier;
 
-/** The aspect. It is made before ordinary beans are, so it fetches its guards only when a call needs one. */
-public final class RateLimitedAdvisor extends StaticMethodMatcherPointcutAdvisor {
+/** The aspect. It is made before ordinary beans are, so it fetches the limited methods only when a call needs one. */
+final class RateLimitedAdvisor extends StaticMethodMatcherPointcutAdvisor {
 
     private static final long serialVersionUID = 1;
 
@@ -26,12 +26,11 @@ public final class RateLimitedAdvisor extends StaticMethodMatcherPointcutAdvisor
 
     private final transient Map<Class<?>, List<Method>> limited = new ConcurrentHashMap<>();
 
-    private final transient SingletonSupplier<Guards> guards;
+    private final transient SingletonSupplier<LimitedMethods> methods;
 
-    /** Creates the aspect. */
-    public RateLimitedAdvisor(Supplier<Guards> guards) {
-        this.guards = SingletonSupplier.of(guards);
-        setAdvice(new Interceptor(this.guards));
+    RateLimitedAdvisor(Supplier<LimitedMethods> methods) {
+        this.methods = SingletonSupplier.of(methods);
+        setAdvice(new Interceptor(this.methods));
         setOrder(ORDER);
         setClassFilter(type -> !limitedMethods(type).isEmpty());
     }
@@ -41,9 +40,9 @@ public final class RateLimitedAdvisor extends StaticMethodMatcherPointcutAdvisor
         return limitedMethods(targetClass).contains(specific(method, targetClass));
     }
 
-    /** Fetches the guards while it can: the first limited call may come during shutdown, when no bean is to be had. */
-    void fetchGuards() {
-        guards.obtain();
+    /** Fetches the methods while it can: the first limited call may come during shutdown, when no bean is to be had. */
+    void fetchMethods() {
+        methods.obtain();
     }
 
     List<Method> limitedMethods(Class<?> type) {
@@ -66,13 +65,13 @@ public final class RateLimitedAdvisor extends StaticMethodMatcherPointcutAdvisor
         return AopUtils.getMostSpecificMethod(method, ClassUtils.getUserClass(targetClass));
     }
 
-    private record Interceptor(SingletonSupplier<Guards> guards) implements MethodInterceptor {
+    private record Interceptor(SingletonSupplier<LimitedMethods> methods) implements MethodInterceptor {
 
         @Override
         public @Nullable Object invoke(MethodInvocation invocation) throws Throwable {
             Object target = invocation.getThis();
             Class<?> type = target == null ? invocation.getMethod().getDeclaringClass() : target.getClass();
-            return guards.obtain().of(type, invocation.getMethod()).invoke(invocation);
+            return methods.obtain().of(type, invocation.getMethod()).invoke(invocation);
         }
     }
 }

@@ -8,7 +8,7 @@ import org.springframework.beans.factory.config.BeanPostProcessor;
  * Moves Spring's {@code @Retryable} inside the rate limit. It ignores advisor order and puts itself first, where it
  * would charge every attempt and retry a refusal.
  */
-public final class RetriesInside implements BeanPostProcessor {
+final class RetriesInside implements BeanPostProcessor {
 
     @Override
     public Object postProcessAfterInitialization(Object bean, String beanName) {

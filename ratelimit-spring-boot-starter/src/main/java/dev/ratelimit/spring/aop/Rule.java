@@ -1,11 +1,12 @@
 package dev.ratelimit.spring.aop;
 
-import dev.ratelimit.spring.policy.Caller;
-import dev.ratelimit.spring.policy.Claim;
-import dev.ratelimit.spring.policy.Key;
-import dev.ratelimit.spring.policy.KeyPart;
-import dev.ratelimit.spring.policy.KeyPart.Kind;
-import dev.ratelimit.spring.policy.Policy;
+import dev.ratelimit.spring.engine.Caller;
+import dev.ratelimit.spring.engine.Claim;
+import dev.ratelimit.spring.engine.Key;
+import dev.ratelimit.spring.engine.KeyPart;
+import dev.ratelimit.spring.engine.KeyPart.Kind;
+import dev.ratelimit.spring.engine.Mode;
+import dev.ratelimit.spring.engine.Policy;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -13,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * One annotation on one method, ready to use.
  *
- * @param formulas the key's expressions, by their text
+ * @param expressions the key's expressions, by their text
  * @param route the value of the key part {@code route}
  * @param cost null for the policy's
  * @param maxWaitNanos null for the policy's
@@ -21,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 record Rule(
         Policy policy,
         Key key,
-        Map<String, Formula> formulas,
+        Map<String, MethodExpression> expressions,
         String route,
         @Nullable Cost cost,
         @Nullable Long maxWaitNanos,
@@ -39,17 +40,20 @@ record Rule(
     }
 
     /**
-     * Returns whether a claim has to wait for the call. The application's resolvers should be asked only once, and
-     * reading a parameter would use up a form's body before the handler has it.
+     * Returns whether a claim has to wait for the call. The application's resolvers may need what binding sets up,
+     * and reading a parameter would use up a form's body before the handler has it.
      */
     boolean needsCall() {
         boolean readsArguments =
-                !formulas.isEmpty() || !(cost == null || cost instanceof FixedCost) || fallback != null;
+                !expressions.isEmpty() || !(cost == null || cost instanceof FixedCost) || fallback != null;
         boolean asksResolver = key.has(Kind.BEAN) || policy.spec().tiers().size() > 1;
         return readsArguments || asksResolver || key.has(Kind.PARAM);
     }
 
     Claim claim(Caller caller, @Nullable Object[] arguments) {
+        if (policy.mode() == Mode.OFF) {
+            return policy.noClaim();
+        }
         long permits = cost == null ? policy.spec().cost() : cost.of(arguments);
         return policy.claim(caller, key, part -> read(part, caller, arguments), permits, maxWaitNanos);
     }
@@ -57,7 +61,8 @@ record Rule(
     private @Nullable String read(KeyPart part, Caller caller, @Nullable Object[] arguments) {
         return switch (part.kind()) {
             case ROUTE -> route;
-            case EXPRESSION -> Objects.requireNonNull(formulas.get(part.name())).asKey(arguments);
+            case EXPRESSION ->
+                Objects.requireNonNull(expressions.get(part.name())).asKey(arguments);
             default -> caller.read(part);
         };
     }

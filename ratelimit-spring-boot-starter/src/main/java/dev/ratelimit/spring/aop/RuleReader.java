@@ -1,19 +1,19 @@
 package dev.ratelimit.spring.aop;
 
-import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
 import dev.ratelimit.Algorithm;
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.aop.Annotations.Use;
-import dev.ratelimit.spring.policy.InvalidSettingException;
-import dev.ratelimit.spring.policy.Key;
-import dev.ratelimit.spring.policy.KeyPart;
-import dev.ratelimit.spring.policy.KeyPart.Kind;
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.Policy;
-import dev.ratelimit.spring.policy.PolicySpec.Defaults;
-import dev.ratelimit.spring.policy.Syntax;
+import dev.ratelimit.spring.engine.Key;
+import dev.ratelimit.spring.engine.KeyPart;
+import dev.ratelimit.spring.engine.KeyPart.Kind;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.engine.PolicySpec.Defaults;
+import dev.ratelimit.spring.support.InvalidSettingException;
+import dev.ratelimit.spring.support.Syntax;
 import java.lang.reflect.Method;
 import java.util.HashMap;
 import java.util.List;
@@ -55,11 +55,12 @@ final class RuleReader {
         Key ownKey = attribute(where, "key", String.join(",", annotation.key()), this::key);
         Policy policy = annotation.policy().isBlank() ? ownPolicy(use, where, ownKey) : namedPolicy(annotation, where);
         Key key = ownKey != null ? ownKey : policy.spec().key();
-        Map<String, Formula> formulas = reading(where + ", key", key, () -> check(key, policy, use, method));
+        Map<String, MethodExpression> expressions =
+                reading(where + ", key", key, () -> check(key, policy, use, method));
         return new Rule(
                 policy,
                 key,
-                formulas,
+                expressions,
                 names.route(use.type(), method),
                 attribute(where, "cost", annotation.cost(), text -> cost(text, policy, written)),
                 attribute(where, "maxWait", annotation.maxWait(), Syntax::nanos),
@@ -130,20 +131,21 @@ final class RuleReader {
     }
 
     /** Checks a key against the method that it is read from, and returns its expressions by their text. */
-    private Map<String, Formula> check(Key key, Policy policy, Use use, Method method) {
-        if (policy.spec().terms().banNanos() > 0) {
+    private Map<String, MethodExpression> check(Key key, Policy policy, Use use, Method method) {
+        if (policy.spec().options().banNanos() > 0) {
             key.requirePerClient();
         }
         Annotations.paths(use.type(), method).forEach(path -> key.requireVariablesIn(resolve(path)));
         return key.parts().stream()
                 .filter(part -> part.kind() == Kind.EXPRESSION)
                 .collect(Collectors.toMap(
-                        KeyPart::name, part -> new Formula(part.name(), use.asWritten(method), beans).checkedAsKey()));
+                        KeyPart::name,
+                        part -> new MethodExpression(part.name(), use.asWritten(method), beans).checkedAsKey()));
     }
 
     private Rule.Cost cost(String text, Policy policy, Method method) {
         if (!text.matches("[-+]?[\\d_.,]*")) {
-            Formula formula = new Formula(text, method, beans);
+            MethodExpression formula = new MethodExpression(text, method, beans);
             return arguments -> formula.asCost(arguments, policy.spec().cost());
         }
         long cost = Syntax.count(text);

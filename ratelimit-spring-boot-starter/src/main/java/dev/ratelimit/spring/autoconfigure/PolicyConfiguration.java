@@ -1,25 +1,36 @@
 package dev.ratelimit.spring.autoconfigure;
 
-import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
 import dev.ratelimit.TimeSource;
+import dev.ratelimit.spring.admin.LiveChanges;
 import dev.ratelimit.spring.autoconfigure.RateLimitProperties.StoreType;
-import dev.ratelimit.spring.policy.InvalidSettingException;
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.PolicySpec.Defaults;
-import dev.ratelimit.spring.store.MemoryStore;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.PolicySpec;
+import dev.ratelimit.spring.engine.PolicySpec.Defaults;
+import dev.ratelimit.spring.servlet.ServletConfiguration;
 import dev.ratelimit.spring.store.Store;
+import dev.ratelimit.spring.store.memory.HeapBound;
+import dev.ratelimit.spring.store.memory.MemoryStore;
+import dev.ratelimit.spring.store.redis.RedisStoreConfiguration;
+import dev.ratelimit.spring.store.shared.StoreStatus;
+import dev.ratelimit.spring.support.InvalidSettingException;
+import dev.ratelimit.spring.support.Syntax;
 import dev.ratelimit.spring.web.KeyResolver;
 import dev.ratelimit.spring.web.TierResolver;
 import java.time.DateTimeException;
+import java.time.Duration;
 import java.time.ZoneId;
 import java.util.Set;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.BeanFactoryUtils;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
+import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
@@ -27,13 +38,12 @@ import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
+import org.springframework.util.StringUtils;
 
-/** The policies from properties, and the stores behind them. */
+/** Reads the properties into policies, and into the settings of the other packages. */
 @Configuration(proxyBeanMethods = false)
 @EnableConfigurationProperties(RateLimitProperties.class)
 final class PolicyConfiguration {
-
-    static final String REDIS_STORE = "rateLimitRedisStore";
 
     private static final int DEFAULT_SERVER_THREADS = 200;
     private static final int WAITING_VIRTUAL_THREADS = 1000;
@@ -49,9 +59,57 @@ final class PolicyConfiguration {
     }
 
     @Bean
-    MemoryStore rateLimitMemoryStore(ObjectProvider<TimeSource> time) {
-        return new MemoryStore(
-                time.getIfAvailable(TimeSource::system), Runtime.getRuntime().maxMemory() / 4);
+    HeapBound rateLimitHeapBound() {
+        return new HeapBound(Runtime.getRuntime().maxMemory() / 4);
+    }
+
+    @Bean
+    MemoryStore rateLimitMemoryStore(ObjectProvider<TimeSource> time, HeapBound bound) {
+        return new MemoryStore(time.getIfAvailable(TimeSource::system), bound);
+    }
+
+    @Bean
+    StoreStatus rateLimitStoreStatus() {
+        return new StoreStatus();
+    }
+
+    /** An instance without the endpoint still has to follow the changes made on the others. */
+    @Bean
+    LiveChanges rateLimitLiveChanges(Policies policies) {
+        return new LiveChanges(policies);
+    }
+
+    @Bean
+    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
+    ServletConfiguration.Settings rateLimitServletSettings(RateLimitProperties properties, Environment environment) {
+        ServerSettings server = new ServerSettings(environment);
+        return new ServletConfiguration.Settings(
+                server.clientAddresses(properties), server.mappings(), server.securityOrder());
+    }
+
+    @Bean
+    @Lazy
+    RedisStoreConfiguration.Settings rateLimitRedisSettings(
+            RateLimitProperties properties, ApplicationContext context) {
+        String timeout = properties.redis().timeout();
+        long nanos = reading("ratelimit.redis.timeout", timeout, () -> Syntax.nanos(timeout));
+        if (nanos == 0) {
+            throw new InvalidSettingException("ratelimit.redis.timeout", timeout, "Use at least 1ms, such as 250ms.");
+        }
+        return new RedisStoreConfiguration.Settings(
+                prefix(properties.redis().prefix(), context), Duration.ofNanos(nanos));
+    }
+
+    /** An application without a name goes by its package, so that two of them on one store still keep apart. */
+    private static String prefix(@Nullable String configured, ApplicationContext context) {
+        if (configured != null && !configured.isBlank()) {
+            return StringUtils.trimTrailingCharacter(configured.strip(), ':');
+        }
+        String name = context.getEnvironment().getProperty("spring.application.name", "");
+        if (name.isBlank() && AutoConfigurationPackages.has(context)) {
+            name = AutoConfigurationPackages.get(context).stream().findFirst().orElse("");
+        }
+        return "ratelimit:" + (name.isBlank() ? "application" : name.strip());
     }
 
     @Bean
@@ -69,25 +127,31 @@ final class PolicyConfiguration {
     @Bean
     @Lazy(false)
     Policies rateLimitPolicies(
-            RateLimitProperties properties, Defaults defaults, MemoryStore memory, ApplicationContext context) {
+            RateLimitProperties properties,
+            Defaults defaults,
+            MemoryStore memory,
+            HeapBound bound,
+            ApplicationContext context) {
         Policies policies = new Policies(
                 maxWaiting(properties, context.getEnvironment()),
+                bound,
                 event -> context.publishEvent(new Announcement(context, event)));
         boolean hasTierResolver = !beanNames(context, TierResolver.class).isEmpty();
         for (var entry : PolicyReader.distinct(properties.policies())) {
-            policies.add(new PolicyReader(entry.getKey(), entry.getValue(), defaults)
-                    .read(properties.store(), stores(memory, context), hasTierResolver));
+            PolicySpec spec = new PolicyReader(entry.getKey(), entry.getValue(), defaults)
+                    .read(properties.store(), stores(memory, context), hasTierResolver);
+            reading("ratelimit.policies." + entry.getKey(), null, () -> policies.add(spec));
         }
         return policies;
     }
 
     private static Function<StoreType, Store> stores(MemoryStore memory, BeanFactory beans) {
         return type -> {
-            if (type == StoreType.REDIS && !beans.containsBean(REDIS_STORE)) {
+            if (type == StoreType.REDIS && !beans.containsBean(RedisStoreConfiguration.STORE)) {
                 throw new IllegalArgumentException(
                         "The Redis store needs Lettuce. Add org.springframework.boot:spring-boot-starter-data-redis.");
             }
-            return type == StoreType.REDIS ? beans.getBean(REDIS_STORE, Store.class) : memory;
+            return type == StoreType.REDIS ? beans.getBean(RedisStoreConfiguration.STORE, Store.class) : memory;
         };
     }
 

@@ -1,21 +1,21 @@
 package dev.ratelimit.spring.autoconfigure;
 
-import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.autoconfigure.RateLimitProperties.StoreType;
-import dev.ratelimit.spring.policy.Addresses;
-import dev.ratelimit.spring.policy.CountOnly;
-import dev.ratelimit.spring.policy.HeaderStyle;
-import dev.ratelimit.spring.policy.InvalidSettingException;
-import dev.ratelimit.spring.policy.Key;
-import dev.ratelimit.spring.policy.KeyPart;
-import dev.ratelimit.spring.policy.PolicySpec;
-import dev.ratelimit.spring.policy.PolicySpec.Defaults;
-import dev.ratelimit.spring.policy.Syntax;
-import dev.ratelimit.spring.policy.Tier;
+import dev.ratelimit.spring.engine.Addresses;
+import dev.ratelimit.spring.engine.CountOnly;
+import dev.ratelimit.spring.engine.HeaderStyle;
+import dev.ratelimit.spring.engine.Key;
+import dev.ratelimit.spring.engine.KeyPart;
+import dev.ratelimit.spring.engine.PolicySpec;
+import dev.ratelimit.spring.engine.PolicySpec.Defaults;
+import dev.ratelimit.spring.engine.Tier;
 import dev.ratelimit.spring.store.Store;
-import dev.ratelimit.spring.store.Terms;
+import dev.ratelimit.spring.store.StoreOptions;
+import dev.ratelimit.spring.support.InvalidSettingException;
+import dev.ratelimit.spring.support.Syntax;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.EnumSet;
@@ -74,7 +74,7 @@ final class PolicyReader {
         List<Tier> tiers = tiers(key, cost, hasTierResolver);
         StoreType storeType = Objects.requireNonNullElse(properties.store(), defaultStore);
         CountOnly countOnly = countOnly(paths);
-        Terms terms = new Terms(
+        StoreOptions options = new StoreOptions(
                 name,
                 count("max-keys", properties.maxKeys(), 0),
                 ban(key),
@@ -82,7 +82,7 @@ final class PolicyReader {
                 lease(),
                 Objects.requireNonNullElse(properties.onStoreFailure(), defaults.onStoreFailure()));
         return new PolicySpec(
-                terms,
+                options,
                 reading(prefix + "store", properties.store(), () -> stores.apply(storeType)),
                 tiers,
                 properties.algorithm(),
@@ -93,7 +93,7 @@ final class PolicyReader {
                 duration("max-wait", properties.maxWait()),
                 countOnly,
                 properties.mode(),
-                headers(),
+                headers(countOnly),
                 paths,
                 exclude);
     }
@@ -198,7 +198,7 @@ final class PolicyReader {
         return text != null && text.strip().matches("(?i)none|off|false|0");
     }
 
-    private Set<HeaderStyle> headers() {
+    private Set<HeaderStyle> headers(@Nullable CountOnly countOnly) {
         List<HeaderStyle> styles =
                 properties.headers().stream().filter(Objects::nonNull).toList();
         require(
@@ -206,7 +206,13 @@ final class PolicyReader {
                 "headers",
                 styles,
                 "Use none alone, or ietf, legacy or both.");
-        return styles.isEmpty() ? PolicySpec.DEFAULT_HEADERS : EnumSet.copyOf(styles);
+        if (!styles.isEmpty()) {
+            return EnumSet.copyOf(styles);
+        }
+        // The guesses that are left are not a quota, and they would hide the real one.
+        return countOnly != null && countOnly.countsFailedLogins()
+                ? Set.of(HeaderStyle.NONE)
+                : PolicySpec.DEFAULT_HEADERS;
     }
 
     private List<String> items(String property, List<String> values) {

@@ -3,6 +3,10 @@ package dev.ratelimit.spring.autoconfigure;
 import dev.ratelimit.Decision;
 import dev.ratelimit.spring.KeyedRateLimiter;
 import dev.ratelimit.spring.RateLimiters;
+import dev.ratelimit.spring.actuate.ActuatorConfiguration;
+import dev.ratelimit.spring.aop.AspectConfiguration;
+import dev.ratelimit.spring.servlet.ServletConfiguration;
+import dev.ratelimit.spring.store.redis.RedisStoreConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.bind.Binder;
@@ -29,11 +33,10 @@ public final class RateLimitAutoConfiguration {
     @Conditional(IsEnabled.class)
     @Import({
         PolicyConfiguration.class,
-        RedisConfiguration.class,
+        RedisStoreConfiguration.class,
         AspectConfiguration.class,
-        WebConfiguration.class,
-        MetricsConfiguration.class,
-        EndpointConfiguration.class
+        ServletConfiguration.class,
+        ActuatorConfiguration.class
     })
     static class Enabled {}
 

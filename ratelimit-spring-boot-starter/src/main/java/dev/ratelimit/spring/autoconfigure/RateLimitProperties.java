@@ -1,8 +1,8 @@
 package dev.ratelimit.spring.autoconfigure;
 
 import dev.ratelimit.Algorithm;
-import dev.ratelimit.spring.policy.HeaderStyle;
-import dev.ratelimit.spring.policy.Mode;
+import dev.ratelimit.spring.engine.HeaderStyle;
+import dev.ratelimit.spring.engine.Mode;
 import dev.ratelimit.spring.store.OnStoreFailure;
 import java.util.List;
 import java.util.Map;
@@ -67,8 +67,10 @@ public record RateLimitProperties(
      * @param key Whose budget a request spends: user (the default), ip, global, route, header:name, param:name,
      *     path:variable or bean:name, or several of them.
      * @param cost Permits that a request takes.
-     * @param maxKeys Most keys held in memory. Default: a share of a quarter of the heap.
-     * @param headers Quota headers to send: ietf and legacy (the default), one of them, or none.
+     * @param maxKeys Most keys held in memory. Default: as many as fit in the quarter of the heap that all
+     *     policies share.
+     * @param headers Quota headers to send: ietf and legacy (the default), one of them, or none (the default
+     *     where count-only names auth-failure or 401).
      * @param tiers Groups of callers with limits of their own, by name.
      * @param countOnly Outcomes that count: statuses such as 401 or 4xx, or auth-failure. Default: all.
      * @param banFor How long a key that is refused stays refused. Default: none.

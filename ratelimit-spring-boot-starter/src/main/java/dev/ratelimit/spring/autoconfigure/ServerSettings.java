@@ -1,12 +1,12 @@
 package dev.ratelimit.spring.autoconfigure;
 
-import static dev.ratelimit.spring.policy.InvalidSettingException.reading;
+import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
-import dev.ratelimit.spring.policy.Addresses;
-import dev.ratelimit.spring.policy.InvalidSettingException;
-import dev.ratelimit.spring.policy.Syntax;
-import dev.ratelimit.spring.web.ClientAddresses;
-import dev.ratelimit.spring.web.Mappings;
+import dev.ratelimit.spring.engine.Addresses;
+import dev.ratelimit.spring.http.ClientAddresses;
+import dev.ratelimit.spring.http.Mappings;
+import dev.ratelimit.spring.support.InvalidSettingException;
+import dev.ratelimit.spring.support.Syntax;
 import inet.ipaddr.IPAddress;
 import java.util.ArrayList;
 import java.util.List;

@@ -11,8 +11,10 @@ public final class Fingerprint {
     /** How every fingerprint starts. Values from a request are escaped, so that none does. */
     public static final String PREFIX = "sha256=";
 
+    /** A key that is longer than this is kept as its fingerprint. */
+    public static final int LONGEST_KEPT = 64;
+
     private static final int BYTES = 16;
-    private static final int LONGEST_KEPT = 64;
 
     private Fingerprint() {}
 

@@ -1,8 +1,17 @@
 package dev.ratelimit.spring.store;
 
-/** A place to keep usage. */
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/** A place to keep usage. Safe to share between threads. */
 public interface Store {
 
-    /** Returns the budgets of one policy. Called once per policy. */
-    Budgets open(Terms terms);
+    /** Returns the keys of one policy. Called once per policy. */
+    Keyspace open(StoreOptions options);
+
+    /**
+     * Runs a call on keyspaces of this store, and returns a result for each acquire. It never blocks, and an outage
+     * does not fail it.
+     */
+    CompletableFuture<List<Result>> execute(Call call);
 }

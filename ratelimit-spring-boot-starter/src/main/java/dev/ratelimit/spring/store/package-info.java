@@ -1,4 +1,4 @@
-/** Where usage is kept per key, and the in-memory store. Not for use by applications. */
+/** What a store is asked, and the rules of one key. Not for use by applications. */
 @NullMarked
 package dev.ratelimit.spring.store;
 

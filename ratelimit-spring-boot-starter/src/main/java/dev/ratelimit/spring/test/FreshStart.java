@@ -2,8 +2,8 @@ package dev.ratelimit.spring.test;
 
 import dev.ratelimit.ManualTimeSource;
 import dev.ratelimit.TimeSource;
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.Policy;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.Policy;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 

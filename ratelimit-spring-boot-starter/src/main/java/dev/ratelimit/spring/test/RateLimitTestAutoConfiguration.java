@@ -2,7 +2,7 @@ package dev.ratelimit.spring.test;
 
 import dev.ratelimit.ManualTimeSource;
 import dev.ratelimit.TimeSource;
-import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.engine.Policies;
 import java.time.Instant;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.AutoConfiguration;

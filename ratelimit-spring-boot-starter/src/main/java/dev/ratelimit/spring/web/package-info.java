@@ -1,4 +1,4 @@
-/** From a request to policies, and from a decision to a response. Applications use its three interfaces. */
+/** The beans with which a servlet application chooses keys, tiers and the body of a refusal. */
 @NullMarked
 package dev.ratelimit.spring.web;
 

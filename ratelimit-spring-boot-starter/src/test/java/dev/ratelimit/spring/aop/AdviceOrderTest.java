@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
-import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.support.Contexts;
 import java.util.ArrayList;
 import java.util.List;

@@ -11,7 +11,7 @@ import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.autoconfigure.RateLimitAutoConfiguration;
-import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.support.TestApp;
 import java.math.BigDecimal;
 import java.time.Duration;

@@ -5,7 +5,7 @@ import static dev.ratelimit.spring.support.Contexts.policyNames;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.spring.RateLimited;
-import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.support.Contexts;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;

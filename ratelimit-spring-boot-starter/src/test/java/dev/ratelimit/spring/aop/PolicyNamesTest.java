@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.aop.other.Namesakes;
-import dev.ratelimit.spring.policy.Policies;
+import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.support.Contexts;
 import java.util.HashMap;
 import java.util.Map;

@@ -3,10 +3,15 @@ package dev.ratelimit.spring.autoconfigure;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
-import dev.ratelimit.spring.policy.Syntax;
-import dev.ratelimit.spring.store.MemoryStore;
+import dev.ratelimit.spring.store.Call;
+import dev.ratelimit.spring.store.Keyspace;
+import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.Store;
+import dev.ratelimit.spring.store.StoreOptions;
+import dev.ratelimit.spring.store.memory.MemoryStore;
+import dev.ratelimit.spring.store.redis.RedisStoreConfiguration;
 import dev.ratelimit.spring.support.Contexts;
+import dev.ratelimit.spring.support.Syntax;
 import dev.ratelimit.spring.web.KeyResolver;
 import dev.ratelimit.spring.web.TierResolver;
 import java.io.IOException;
@@ -16,6 +21,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -38,9 +44,19 @@ class ManualTest {
     private static final Pattern ROW = Pattern.compile("(?m)^\\| `([^`]+)` \\| ([^|]*)\\|");
 
     static class InPlaceOfRedis {
-        @Bean(PolicyConfiguration.REDIS_STORE)
+        @Bean(RedisStoreConfiguration.STORE)
         Store store(MemoryStore memory) {
-            return terms -> memory.open(terms);
+            return new Store() {
+                @Override
+                public Keyspace open(StoreOptions options) {
+                    return memory.open(options);
+                }
+
+                @Override
+                public CompletableFuture<List<Result>> execute(Call call) {
+                    return memory.execute(call);
+                }
+            };
         }
     }
 

@@ -5,11 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
 import dev.ratelimit.spring.RateLimiters;
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.Policy;
-import dev.ratelimit.spring.policy.PolicySpec;
-import dev.ratelimit.spring.policy.Syntax;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.engine.PolicySpec;
 import dev.ratelimit.spring.support.Contexts;
+import dev.ratelimit.spring.support.Syntax;
 import java.time.Duration;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -145,7 +145,7 @@ class SpellingsTest {
                     Policy changed = context.getBean(Policies.class).get("api-key");
                     assertThat(changed.tierOf("a").limits()).hasToString("20/s");
                     assertThat(changed.tierOf("b").name()).isEqualTo("gold-plus");
-                    assertThat(changed.spec().terms().maxKeys()).isEqualTo(50);
+                    assertThat(changed.spec().options().maxKeys()).isEqualTo(50);
                     assertThat(context.getBean(Policies.class).get("api").spec().key())
                             .hasToString("ip");
                 });
@@ -189,7 +189,7 @@ class SpellingsTest {
         assertThat(policy.tierOf("42").limits()).hasToString("3/s sliding-window");
         assertThat(spec.paths()).containsExactly("/a/{id:\\d{1,3}}", "POST /b");
         assertThat(spec.key()).hasToString("ip, header:X-Key");
-        assertThat(spec.terms().maxKeys()).isEqualTo(10_000);
+        assertThat(spec.options().maxKeys()).isEqualTo(10_000);
         assertThat(spec.maxWaitNanos()).isEqualTo(2_000_000_000L);
         assertThat(spec.mode()).hasToString("SHADOW");
     }

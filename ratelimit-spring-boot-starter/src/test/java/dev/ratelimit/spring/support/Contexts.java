@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.autoconfigure.RateLimitAutoConfiguration;
-import dev.ratelimit.spring.policy.Policies;
-import dev.ratelimit.spring.policy.Policy;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.Policy;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;

@@ -1,0 +1,138 @@
+package dev.ratelimit;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One client's count under one period and algorithm. Each algorithm is a subclass, safe to share between threads.
+ *
+ * <p>A state never reads a clock. Times are epoch nanoseconds, and a place in a queue is simply permits taken at a
+ * moment still to come. Costs are from 1 to the limit's burst.
+ */
+abstract class LimitState {
+
+    /** From {@link #take}: this state is being replaced, so find it again. */
+    static final long RETRY = Long.MIN_VALUE;
+
+    private static final VarHandle LAST_SLICE = field(MethodHandles.lookup(), "lastSlice", int.class);
+
+    /** Slices of time last a millisecond, so a busy state seldom has to note a new one. */
+    private static final int SLICE_BITS = 20;
+
+    /** Slice numbers wrap around, so only the next 18 minutes of them count as later. */
+    private static final int LATER_SLICES = 1 << 20;
+
+    /** The limit that last used this state. Others of its period and algorithm may be passed in. */
+    Limit limit;
+
+    volatile @Nullable LimitState next;
+
+    /** The latest slice of time in which permits were taken. An int, because that fits in the object's padding. */
+    private volatile int lastSlice;
+
+    LimitState(Limit limit) {
+        this.limit = limit;
+    }
+
+    static LimitState of(Limit limit) {
+        return switch (limit.algorithm()) {
+            case TOKEN_BUCKET, LEAKY_BUCKET -> new TokenBucket(limit);
+            case FIXED_WINDOW -> new FixedWindow(limit);
+            case SLIDING_WINDOW -> new SlidingWindow(limit);
+            case SLIDING_COUNTER -> new SlidingCounter(limit);
+        };
+    }
+
+    /**
+     * Returns the first moment from {@code earliest} on at which the permits fit, and if told to spend, takes them
+     * provided that is no later than {@code latest}. What has lapsed by {@code now} may be forgotten.
+     */
+    abstract long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend);
+
+    /**
+     * Adds permits whether or not they fit. What does not fit is debt, which refills or lapses like any other use.
+     *
+     * @return false if this state is being replaced
+     */
+    abstract boolean charge(long permits, long now);
+
+    /**
+     * Returns some or all permits of a take, as far as they still count against the client.
+     *
+     * @param freshAt what {@link #freshAt} said just after the take
+     * @return false if this state is being replaced
+     */
+    abstract boolean refund(long permits, long cost, long takenAt, long freshAt, long now);
+
+    /** Returns how many single permits fit at a moment. Zero or less means none. */
+    abstract long remaining(Limit asked, long at);
+
+    /** Returns the moment from which this equals a new state. */
+    abstract long freshAt();
+
+    /** Returns what {@link #freshAt} would say if permits were charged at a moment. */
+    abstract long freshAfter(long permits, long at);
+
+    /** Returns whether permits may have been taken on a clock reading later than {@code now}. */
+    final boolean mayBeAheadOf(long now) {
+        return reaches(lastSlice, now);
+    }
+
+    /** Notes the clock reading of a take. It comes first, so that whoever sees the take sees the note. */
+    final void noteTake(long now) {
+        int seen = lastSlice;
+        while (!reaches(seen, now) && !LAST_SLICE.compareAndSet(this, seen, (int) (now >> SLICE_BITS))) {
+            seen = lastSlice;
+        }
+    }
+
+    final void inheritNoteOf(LimitState predecessor) {
+        lastSlice = predecessor.lastSlice;
+    }
+
+    private static boolean reaches(int slice, long now) {
+        return Integer.compareUnsigned(slice - (int) (now >> SLICE_BITS), LATER_SLICES) < 0;
+    }
+
+    /** Returns about how much heap this takes. */
+    int bytes() {
+        return 48;
+    }
+
+    /** Returns about how much heap this takes once its limit is used up, one permit at a time. */
+    int mostBytes() {
+        return bytes();
+    }
+
+    /** Returns the state that carries this usage on under {@code asked}, for a cost to be taken by {@code latest}. */
+    LimitState moveTo(Limit asked, long cost, long now, long latest) {
+        if (latest >= now) {
+            limit = asked;
+        }
+        return this;
+    }
+
+    @SuppressWarnings("ReferenceEquality") // An equal copy only takes the slower way, through moveTo.
+    final boolean isUnder(Limit asked) {
+        return limit == asked;
+    }
+
+    /** Returns atomic access to a field of the class that made {@code lookup}. */
+    static VarHandle field(MethodHandles.Lookup lookup, String name, Class<?> type) {
+        try {
+            return lookup.findVarHandle(lookup.lookupClass(), name, type);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(name, e);
+        }
+    }
+
+    /**
+     * Parks for the shortest time there is after a lost compare-and-set, so that the winner gets a run of turns with the
+     * cache line to itself. Spinning, for any length, gave as little as two thirds of the throughput.
+     */
+    static void backOff() {
+        LockSupport.parkNanos(1);
+    }
+}

@@ -1,0 +1,132 @@
+package dev.ratelimit.spring.admin;
+
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.store.OverrideStore;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+import org.springframework.context.SmartLifecycle;
+import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
+
+/** Puts operators' changes in force: on every instance where any policy has a shared store, and otherwise on this one. */
+public final class LiveChanges implements SmartLifecycle {
+
+    /** Operators find all writes under the endpoint's category. */
+    private static final Log log = LogFactory.getLog("dev.ratelimit.spring.actuate.LiveChanges");
+
+    private static final Duration POLL = Duration.ofSeconds(1);
+
+    private final Policies policies;
+
+    /** Held from reading the store to acting on it, so that an old reading never undoes a new change. */
+    private final Lock lock = new ReentrantLock();
+
+    private volatile @Nullable SharedSettings shared;
+    private volatile @Nullable ThreadPoolTaskScheduler poller;
+
+    /** Creates the changes of these policies. */
+    public LiveChanges(Policies policies) {
+        this.policies = policies;
+    }
+
+    /** Makes all the changes, or throws and makes none. */
+    public void make(Map<Setting, String> values, String operator) {
+        lock.lock();
+        try {
+            share(values);
+            values.forEach((setting, value) -> set(setting, value, operator));
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private void share(Map<Setting, String> values) {
+        SharedSettings board = shared;
+        try {
+            if (board != null) {
+                board.post(values);
+            }
+        } catch (RuntimeException e) {
+            log.debug("Could not post a live change of rate limits", e);
+            throw new NotSharedException();
+        }
+    }
+
+    /** Returns whether changes reach the other instances. */
+    public boolean areShared() {
+        return shared != null;
+    }
+
+    private static void set(Setting setting, String value, String origin) {
+        String before = setting.current();
+        setting.set(value);
+        log.info(setting + " changed from " + before + " to " + setting.current() + " by " + origin);
+    }
+
+    private void follow(SharedSettings board) {
+        lock.lock();
+        try {
+            board.follow(policies.all().stream().flatMap(Setting::allOf).toList())
+                    .forEach((setting, value) -> {
+                        if (!value.equals(setting.current())) {
+                            set(setting, value, "way of the shared store");
+                        }
+                    });
+        } catch (RuntimeException e) {
+            // The store reports its own outage. What is in force stays until it is back.
+            log.debug("Could not read the live changes of rate limits", e);
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    @Override
+    public void start() {
+        if (shared == null) {
+            shared = policies.all().stream()
+                    .map(policy -> policy.spec().store())
+                    .filter(OverrideStore.class::isInstance)
+                    .findAny()
+                    .map(store -> new SharedSettings((OverrideStore) store))
+                    .orElse(null);
+        }
+        SharedSettings board = shared;
+        if (board != null) {
+            follow(board);
+            ThreadPoolTaskScheduler scheduler = new ThreadPoolTaskScheduler();
+            scheduler.setThreadNamePrefix("ratelimit-changes-");
+            scheduler.setDaemon(true);
+            scheduler.setAwaitTerminationSeconds(1);
+            scheduler.initialize();
+            var unused = scheduler.scheduleWithFixedDelay(() -> follow(board), POLL);
+            poller = scheduler;
+        }
+    }
+
+    @Override
+    public void stop() {
+        ThreadPoolTaskScheduler scheduler = poller;
+        SharedSettings board = shared;
+        if (scheduler != null && board != null) {
+            poller = null;
+            // If the last follower of a change has only just stopped, this last read marks the change as doubted.
+            follow(board);
+            scheduler.shutdown();
+        }
+    }
+
+    @Override
+    public boolean isRunning() {
+        return poller != null;
+    }
+
+    /** After connections have started and before the web server does, so that the first request meets the changes. */
+    @Override
+    public int getPhase() {
+        return 1;
+    }
+}

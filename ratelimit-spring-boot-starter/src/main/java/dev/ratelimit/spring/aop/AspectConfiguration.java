@@ -1,0 +1,108 @@
+package dev.ratelimit.spring.aop;
+
+import dev.ratelimit.spring.KeyedRateLimiter;
+import dev.ratelimit.spring.RateLimiters;
+import dev.ratelimit.spring.engine.Caller;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.PolicySpec.Defaults;
+import dev.ratelimit.spring.engine.SecurityCaller;
+import dev.ratelimit.spring.support.InvalidSettingException;
+import java.util.function.Supplier;
+import org.springframework.aop.config.AopConfigUtils;
+import org.springframework.beans.factory.InitializingBean;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.config.BeanDefinition;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.beans.factory.support.BeanDefinitionRegistry;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.DependsOn;
+import org.springframework.context.annotation.Import;
+import org.springframework.context.annotation.ImportBeanDefinitionRegistrar;
+import org.springframework.context.annotation.Lazy;
+import org.springframework.context.annotation.Role;
+import org.springframework.core.type.AnnotationMetadata;
+import org.springframework.util.ClassUtils;
+
+/** The aspect, and the bean that reaches the policies of properties and annotations alike. */
+@Configuration(proxyBeanMethods = false)
+@Import(AspectConfiguration.AutoProxying.class)
+public final class AspectConfiguration {
+
+    /** Finds the caller of an annotated method. */
+    public record Callers(Supplier<Caller> current) {}
+
+    @Bean
+    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
+    static RateLimitedAdvisor rateLimitedAdvisor(ObjectProvider<LimitedMethods> methods) {
+        return new RateLimitedAdvisor(methods::getObject);
+    }
+
+    @Bean
+    static RetriesInside rateLimitRetriesInside() {
+        return new RetriesInside();
+    }
+
+    /** The caller as a thread alone knows it. */
+    @Bean
+    Caller rateLimitThreadCaller() {
+        String security = "org.springframework.security.core.context.SecurityContextHolder";
+        return ClassUtils.isPresent(security, getClass().getClassLoader()) ? new SecurityCaller() : new Caller() {};
+    }
+
+    @Bean
+    LimitedMethods rateLimitedMethods(
+            RateLimitedAdvisor advisor,
+            Policies policies,
+            Defaults defaults,
+            Caller thread,
+            ObjectProvider<Callers> inRequests,
+            ConfigurableListableBeanFactory beans) {
+        Callers callers = inRequests.getIfAvailable(() -> new Callers(() -> thread));
+        return new LimitedMethods(advisor, policies, defaults, callers.current(), beans);
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    @DependsOn("rateLimitedMethods")
+    RateLimiters rateLimiters(Policies policies) {
+        return new RateLimiters() {
+            @Override
+            public KeyedRateLimiter policy(String name) {
+                return policies.get(name);
+            }
+
+            @Override
+            public void resetAll() {
+                policies.resetAll();
+            }
+        };
+    }
+
+    @Bean
+    @Lazy(false)
+    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
+    InitializingBean rateLimitWebFluxCheck(Policies policies, LimitedMethods methods) {
+        return () -> {
+            if (methods.anyOnHandler()
+                    || policies.all().stream()
+                            .anyMatch(policy -> !policy.spec().paths().isEmpty())) {
+                throw new InvalidSettingException(
+                        "ratelimit.policies.*.paths, or @RateLimited on a controller",
+                        null,
+                        "Requests are limited in Spring MVC only. In WebFlux, call RateLimiters from a WebFilter.");
+            }
+        };
+    }
+
+    /** Boot registers no proxy creator for some values of {@code spring.aop.*}, and no annotation would then work. */
+    static final class AutoProxying implements ImportBeanDefinitionRegistrar {
+
+        @Override
+        public void registerBeanDefinitions(AnnotationMetadata metadata, BeanDefinitionRegistry registry) {
+            AopConfigUtils.registerAutoProxyCreatorIfNecessary(registry);
+        }
+    }
+}

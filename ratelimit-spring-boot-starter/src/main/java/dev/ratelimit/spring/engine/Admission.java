@@ -1,0 +1,226 @@
+package dev.ratelimit.spring.engine;
+
+import dev.ratelimit.spring.store.Acquire;
+import dev.ratelimit.spring.store.Call;
+import dev.ratelimit.spring.store.Result;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The claims of one request or call, over all its stages: ahead of authentication, after it, and at the handler. Its
+ * holds can be settled from any thread. All else is for the thread that serves the request.
+ */
+public final class Admission {
+
+    private final WaitingRoom room;
+    private List<Claim> claims = List.of();
+
+    /** The claims before this one paid for work that has been done. */
+    private int committed;
+
+    /** The call that has been decided ahead of time and has not started, and what it was granted. */
+    private @Nullable Object prepaidCall;
+
+    private volatile List<Claim> prepaid = List.of();
+
+    /** The grants that wait for an outcome. Whoever removes one settles it. */
+    private volatile List<Claim> holds = List.of();
+
+    private boolean awaitsOutcome;
+
+    Admission(WaitingRoom room) {
+        this.room = room;
+    }
+
+    /**
+     * Decides the next stage, waiting if need be. A claim pays only what earlier stages have not paid into its budget.
+     *
+     * @return null if it is admitted, or else the refusing claim with the longest wait
+     */
+    public @Nullable Claim admit(List<Claim> asked) {
+        List<Claim> stage = unpaid(asked);
+        Claim refusing = stage.isEmpty() ? null : new Stage(stage, room).decide();
+        claims = join(claims, stage);
+        for (int i = 0; i < stage.size(); i++) {
+            if (stage.get(i).countOnly() != null && stage.get(i).isGranted()) {
+                addHolds(List.of(stage.get(i)));
+            }
+        }
+        return refusing;
+    }
+
+    private List<Claim> unpaid(List<Claim> asked) {
+        if (claims.isEmpty() && asked.size() < 2) {
+            return asked;
+        }
+        List<Claim> stage = new ArrayList<>(asked.size());
+        for (Claim claim : asked) {
+            claims.stream()
+                    .filter(earlier -> earlier.sharesBudgetWith(claim) && !earlier.refuses())
+                    .forEach(claim::deduct);
+            if (!claim.isPaid()) {
+                stage.stream()
+                        .filter(claim::sharesBudgetWith)
+                        .findAny()
+                        .ifPresentOrElse(twin -> twin.absorb(claim), () -> stage.add(claim));
+            }
+        }
+        return stage;
+    }
+
+    private static List<Claim> join(List<Claim> first, List<Claim> second) {
+        return first.isEmpty()
+                ? second
+                : Stream.concat(first.stream(), second.stream()).toList();
+    }
+
+    /** Decides a call's stage as {@link #admit} does, before it is certain that the call will happen. */
+    public @Nullable Claim prepay(Object call, List<Claim> asked) {
+        int earlier = claims.size();
+        Claim refusing = admit(asked);
+        if (refusing == null) {
+            prepaidCall = call;
+            prepaid = claims.subList(earlier, claims.size());
+        }
+        return refusing;
+    }
+
+    /** Returns whether a call that is now starting has been paid for. */
+    public boolean redeem(Object call) {
+        if (prepaidCall != call) {
+            return false;
+        }
+        prepaidCall = null;
+        prepaid = List.of();
+        return true;
+    }
+
+    /** Refunds a call that was paid for and never started. */
+    public void refundPrepaid() {
+        List<Claim> unused = prepaid;
+        if (!unused.isEmpty()) {
+            refund(unused, unused::contains);
+            prepaid = List.of();
+        }
+    }
+
+    /** Marks what has been granted so far as work done, which stays charged if a later stage is refused. */
+    public void commit() {
+        committed = claims.size();
+    }
+
+    /** Refunds all but the work done, for a request that is turned away. A refusal is no outcome to count. */
+    public void withdraw() {
+        refund(claims.subList(committed, claims.size()), hold -> true);
+    }
+
+    private void refund(List<Claim> charges, Predicate<Claim> whichHolds) {
+        List<Claim> refunds = removeHolds(whichHolds);
+        for (Claim claim : charges) {
+            if (claim.isGranted() && claim.countOnly() == null) {
+                refunds = join(refunds, List.of(claim));
+            }
+        }
+        if (!refunds.isEmpty()) {
+            Stage.refund(refunds);
+        }
+    }
+
+    /** Returns the nanoseconds until all these policies would admit a repeat. Asks those that stay used up. */
+    public long askRetryAfter() {
+        long longest = 0;
+        List<Acquire> repeats = new ArrayList<>(0);
+        for (Claim claim : claims) {
+            longest = Math.max(longest, claim.refuses() ? claim.decision().waitNanos() : 0);
+            Acquire repeat = claim.repeat();
+            if (repeat != null) {
+                repeats.add(repeat);
+            }
+        }
+        for (Result result : new Call(List.of(), repeats).execute().join()) {
+            longest = Math.max(
+                    longest, result.decision().allowed() ? 0 : result.decision().waitNanos());
+        }
+        return longest;
+    }
+
+    /** Promises that {@link #settle} is going to be called. */
+    public synchronized void expectOutcome() {
+        awaitsOutcome = true;
+    }
+
+    /** Takes over the holds of a call within this request. Returns false if no outcome is to come. */
+    public synchronized boolean adopt(Admission call) {
+        if (awaitsOutcome) {
+            addHolds(call.removeHolds(hold -> true));
+        }
+        return awaitsOutcome;
+    }
+
+    /** Charges the holds that count rejected credentials, so that no later refusal can release them. */
+    public void credentialsRejected() {
+        settle(removeHolds(hold -> counts(hold, new Outcome(0, true))), hold -> true);
+    }
+
+    /** Charges or releases the holds, as their policies count the outcome or not. The outcome is read if need be. */
+    public void settle(Supplier<Outcome> outcome) {
+        synchronized (this) {
+            awaitsOutcome = false;
+        }
+        List<Claim> open = removeHolds(hold -> true);
+        if (!open.isEmpty()) {
+            Outcome known = outcome.get();
+            settle(open, hold -> counts(hold, known));
+        }
+    }
+
+    private boolean counts(Claim hold, Outcome outcome) {
+        return Objects.requireNonNull(hold.countOnly()).counts(outcome) && !prepaid.contains(hold);
+    }
+
+    /** Nobody waits for this: until it arrives, the holds themselves keep others from the permits. */
+    private static void settle(List<Claim> open, Predicate<Claim> counts) {
+        var unused = Call.settling(open.stream()
+                        .map(hold -> hold.settlement(counts.test(hold)))
+                        .toList())
+                .execute();
+    }
+
+    private synchronized void addHolds(List<Claim> granted) {
+        holds = join(holds, granted);
+    }
+
+    private synchronized List<Claim> removeHolds(Predicate<Claim> which) {
+        if (holds.isEmpty()) {
+            return holds;
+        }
+        List<Claim> removed = holds.stream().filter(which).toList();
+        holds = holds.stream().filter(hold -> !removed.contains(hold)).toList();
+        return removed;
+    }
+
+    /** Returns whether any permit depends on the outcome. */
+    public boolean hasHolds() {
+        return !holds.isEmpty();
+    }
+
+    /** Returns whether a policy has already had its say. */
+    public boolean hasDecided(Policy policy) {
+        for (int i = 0; i < claims.size(); i++) {
+            if (claims.get(i).policy == policy) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Returns the claims, in the order made. */
+    public List<Claim> claims() {
+        return claims;
+    }
+}

@@ -1,0 +1,105 @@
+package dev.ratelimit.spring.engine;
+
+import dev.ratelimit.spring.KeyLimitedEvent;
+import dev.ratelimit.spring.store.memory.HeapBound;
+import dev.ratelimit.spring.support.Syntax;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+import org.jspecify.annotations.Nullable;
+
+/** Every policy of the application, from properties and annotations alike. */
+public final class Policies {
+
+    private static final Log log = LogFactory.getLog(Policies.class);
+
+    /** By name as configured, and by canonical name. */
+    private final Map<String, Policy> byName = new ConcurrentHashMap<>();
+
+    private final List<Consumer<Policy>> listeners = new ArrayList<>();
+    private final Consumer<KeyLimitedEvent> events;
+    private final WaitingRoom waitingRoom;
+    private final HeapBound bound;
+
+    /** Creates an empty set of policies, in whose queues {@code maxWaiting} requests may wait at once. */
+    public Policies(int maxWaiting, HeapBound bound, Consumer<KeyLimitedEvent> events) {
+        this.waitingRoom = new WaitingRoom(maxWaiting);
+        this.bound = bound;
+        this.events = events;
+    }
+
+    /** Adds a policy, whose name must be new. */
+    public synchronized Policy add(PolicySpec spec) {
+        String name = spec.options().policy();
+        if (find(name) != null) {
+            throw new IllegalArgumentException("There is already a policy named '" + name + "'. Choose another name, "
+                    + "or share one budget by defining it under ratelimit.policies and naming it in policy=\"...\".");
+        }
+        Policy policy = new Policy(spec, bound, events);
+        byName.put(name, policy);
+        byName.put(Syntax.canonical(name), policy);
+        if (spec.mode() != Mode.OFF) {
+            log.info(describe(spec));
+        }
+        listeners.forEach(listener -> listener.accept(policy));
+        return policy;
+    }
+
+    private static String describe(PolicySpec spec) {
+        StringBuilder line =
+                new StringBuilder("Rate limit policy '" + spec.options().policy() + "': ");
+        line.append(spec.tiers().get(0).limits()).append(" by ").append(spec.key());
+        line.append(spec.paths().isEmpty() ? ", for annotations and code" : " on " + String.join(", ", spec.paths()));
+        spec.tiers().stream().skip(1).forEach(tier -> line.append("; " + tier.name() + " " + tier.limits()));
+        if (spec.mode() != Mode.ENFORCE) {
+            line.append("; mode ").append(spec.mode());
+        }
+        return line.toString();
+    }
+
+    /** Tells a listener of every policy, present and future. A lazy bean's annotations can add one at any time. */
+    public synchronized void forEach(Consumer<Policy> listener) {
+        all().forEach(listener);
+        listeners.add(listener);
+    }
+
+    /** Returns a policy by name, ignoring letter case and dashes. */
+    public @Nullable Policy find(String name) {
+        Policy exact = byName.get(name);
+        return exact != null ? exact : byName.get(Syntax.canonical(name));
+    }
+
+    /** Returns a policy as {@link #find} does, or throws {@link IllegalArgumentException} listing those there are. */
+    public Policy get(String name) {
+        Policy policy = find(name);
+        if (policy == null) {
+            throw new IllegalArgumentException("There is no rate limit policy named '" + name + "'. Define it under "
+                    + "ratelimit.policies, or use one of "
+                    + all().stream().map(Policy::name).toList() + ".");
+        }
+        return policy;
+    }
+
+    /** Returns the policies in order of name. */
+    public List<Policy> all() {
+        return byName.values().stream()
+                .distinct()
+                .sorted(Comparator.comparing(Policy::name))
+                .toList();
+    }
+
+    /** Forgets the usage and bans of every key. */
+    public void resetAll() {
+        all().forEach(Policy::resetAll);
+    }
+
+    /** Starts the admission of one request or call. */
+    public Admission newAdmission() {
+        return new Admission(waitingRoom);
+    }
+}

@@ -1,0 +1,118 @@
+package dev.ratelimit.spring.engine;
+
+import dev.ratelimit.Limit;
+import dev.ratelimit.Limits;
+import inet.ipaddr.IPAddress;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.LongAdder;
+
+/** A group of callers with limits of its own, and the count of its decisions. */
+public final class Tier {
+
+    /** The name of the tier of everybody who is in no other. */
+    public static final String DEFAULT = "default";
+
+    final LongAdder allowed = new LongAdder();
+    final LongAdder rejected = new LongAdder();
+    final LongAdder shadowed = new LongAdder();
+
+    final Set<String> keys;
+    final Addresses addresses;
+    final List<String> roles;
+
+    private final String name;
+    private final Limits configured;
+    private volatile Limits limits;
+
+    /** Creates a tier of the callers with any of the keys, addresses or roles. */
+    public Tier(String name, Limits limits, Set<String> keys, Addresses addresses, List<String> roles) {
+        this.name = name;
+        this.configured = limits;
+        this.limits = limits;
+        this.keys = keys;
+        this.addresses = addresses;
+        this.roles = roles;
+    }
+
+    /** Returns a policy's default tier. */
+    public static Tier byDefault(Limits limits) {
+        return new Tier(DEFAULT, limits, Set.of(), Addresses.of(List.of()), List.of());
+    }
+
+    /** Throws unless a cost that each call is to pay fits in limits meant for this tier, or they block on purpose. */
+    public void requireFit(long cost, Limits limits) {
+        if (cost < 1) {
+            throw new IllegalArgumentException("A cost must be at least 1, or nothing would be limited.");
+        }
+        if (limits.canFit(0) && !limits.canFit(cost)) {
+            throw new IllegalArgumentException("A cost of " + cost + " can never fit in " + limits + " (tier " + name
+                    + "). Lower the cost, or raise the limit or its burst.");
+        }
+    }
+
+    void countRefusal(Mode mode) {
+        (mode == Mode.SHADOW ? shadowed : rejected).increment();
+    }
+
+    boolean hasAddress(IPAddress address) {
+        return addresses.contains(address);
+    }
+
+    boolean hasRoleOf(Caller caller) {
+        for (int i = 0; i < roles.size(); i++) {
+            if (caller.hasRole(roles.get(i))) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    boolean blocks() {
+        return !limits.canFit(0);
+    }
+
+    /** Returns the permits per nanosecond that the limits sustain. */
+    double rate() {
+        double slowest = Double.POSITIVE_INFINITY;
+        for (Limit limit : limits.list()) {
+            slowest =
+                    Math.min(slowest, (double) limit.permits() / limit.period().toNanos());
+        }
+        return slowest;
+    }
+
+    void change(Limits changed) {
+        limits = changed;
+    }
+
+    /** Returns the name. */
+    public String name() {
+        return name;
+    }
+
+    /** Returns the limits in force. */
+    public Limits limits() {
+        return limits;
+    }
+
+    /** Returns the limits that the application started with. */
+    public Limits configured() {
+        return configured;
+    }
+
+    /** Returns how many requests were admitted. */
+    public long allowed() {
+        return allowed.sum();
+    }
+
+    /** Returns how many requests were refused. */
+    public long rejected() {
+        return rejected.sum();
+    }
+
+    /** Returns how many requests would have been refused, but for shadow mode. */
+    public long shadowed() {
+        return shadowed.sum();
+    }
+}

@@ -1,0 +1,60 @@
+package dev.ratelimit.spring.engine;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Shares out the places in which the server's threads may wait, so that queues leave threads for other requests.
+ *
+ * <p>A key gets a place while it has fewer than are free, and a policy while it has fewer than eight times as many. So
+ * a key alone gets half of them, a policy alone eight ninths, and whoever comes next finds some left.
+ */
+public final class WaitingRoom {
+
+    private static final int POLICY_FACTOR = 8;
+    private static final ThreadLocal<Boolean> IS_SERVERS = new ThreadLocal<>();
+
+    /** The places taken by each policy, and by each of its keys. */
+    private final Map<Object, Integer> taken = new HashMap<>();
+
+    private int free;
+
+    /** The right to wait. */
+    interface Place {
+        void leave();
+    }
+
+    /** Creates a room with so many places. */
+    public WaitingRoom(int places) {
+        this.free = places;
+    }
+
+    /** Notes that the current thread belongs to the server. Any other thread may wait without a place. */
+    public static void markServerThread() {
+        IS_SERVERS.set(true);
+    }
+
+    /** Returns a place for a claim's caller, or null if it may not wait. */
+    @Nullable
+    Place enter(Claim claim) {
+        if (IS_SERVERS.get() == null) {
+            return () -> {};
+        }
+        List<Object> owners = List.of(claim.policy, Map.entry(claim.policy, claim.key));
+        synchronized (this) {
+            if (taken.getOrDefault(owners.get(0), 0) >= (long) POLICY_FACTOR * free
+                    || taken.getOrDefault(owners.get(1), 0) >= free) {
+                return null;
+            }
+            add(owners, 1);
+        }
+        return () -> add(owners, -1);
+    }
+
+    private synchronized void add(List<Object> owners, int places) {
+        free -= places;
+        owners.forEach(owner -> taken.merge(owner, places, (had, more) -> had + more == 0 ? null : had + more));
+    }
+}

@@ -1,0 +1,117 @@
+package dev.ratelimit.spring.http;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.Decision.Quota;
+import dev.ratelimit.spring.engine.Claim;
+import dev.ratelimit.spring.engine.HeaderStyle;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
+
+/** The quota headers of one response: draft-ietf-httpapi-ratelimit-headers-12, and the X-RateLimit trio. */
+public final class QuotaHeaders {
+
+    private static final String POLICY = "RateLimit-Policy";
+    private static final String STATE = "RateLimit";
+    private static final String LIMIT = "X-RateLimit-Limit";
+    private static final String REMAINING = "X-RateLimit-Remaining";
+    private static final String RESET = "X-RateLimit-Reset";
+
+    /** The headers that a cross-origin page should be allowed to read. */
+    public static final List<String> NAMES = List.of(HttpHeaders.RETRY_AFTER, STATE, POLICY, LIMIT, REMAINING, RESET);
+
+    private static final long SECOND = 1_000_000_000;
+
+    private @Nullable String policies;
+    private @Nullable String states;
+    private @Nullable Decision tightest;
+
+    /** A response's headers. */
+    public interface Sink {
+
+        /** Replaces a header, or removes it if the value is null. */
+        void set(String name, @Nullable String value);
+    }
+
+    QuotaHeaders() {}
+
+    /** Sets the headers for all of a request's claims, replacing those of an earlier stage. */
+    public static void write(List<Claim> claims, Sink response) {
+        new QuotaHeaders().addAll(claims).writeTo(response);
+    }
+
+    QuotaHeaders addAll(List<Claim> claims) {
+        for (int i = 0; i < claims.size(); i++) {
+            Claim claim = claims.get(i);
+            if (claim.isEnforced() && !isSuperseded(claims, i)) {
+                add(claim.policy().name(), claim.policy().spec().headers(), claim.decision());
+            }
+        }
+        return this;
+    }
+
+    /** Names are unique within a field, so of a policy's several claims only the one with least left is shown. */
+    private static boolean isSuperseded(List<Claim> claims, int index) {
+        Claim claim = claims.get(index);
+        for (int i = 0; i < claims.size(); i++) {
+            Claim other = claims.get(i);
+            if (i != index
+                    && other.policy() == claim.policy()
+                    && (isTighter(other.decision(), claim.decision())
+                            || (i > index && !isTighter(claim.decision(), other.decision())))) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    void add(String policy, Set<HeaderStyle> styles, Decision decision) {
+        List<Quota> quotas = decision.quotas();
+        if (quotas.isEmpty()) {
+            return;
+        }
+        if (styles.contains(HeaderStyle.LEGACY) && (tightest == null || isTighter(decision, tightest))) {
+            tightest = decision;
+        }
+        for (int i = 0; styles.contains(HeaderStyle.IETF) && i < quotas.size(); i++) {
+            Quota quota = quotas.get(i);
+            String name = quotas.size() == 1 ? policy : policy + ":" + (i + 1);
+            long period = seconds(quota.limit().period().toNanos());
+            long wait = quota.remaining() == 0 ? quota.nextNanos() : quota.resetNanos();
+            policies = join(policies, "\"" + name + "\";q=" + quota.limit().permits() + ";w=" + period);
+            states = join(
+                    states,
+                    wait == Decision.NEVER
+                            ? "\"" + name + "\";a=0"
+                            : "\"" + name + "\";a=" + quota.remaining() + ";w=" + seconds(wait));
+        }
+    }
+
+    private static boolean isTighter(Decision one, Decision other) {
+        return one.allowed() == other.allowed() ? one.tightest().isTighterThan(other.tightest()) : !one.allowed();
+    }
+
+    private static String join(@Nullable String list, String item) {
+        return list == null ? item : list + ", " + item;
+    }
+
+    void writeTo(Sink response) {
+        if (policies != null) {
+            response.set(POLICY, policies);
+            response.set(STATE, states);
+        }
+        if (tightest != null) {
+            Quota quota = tightest.tightest();
+            boolean resets = quota.nextNanos() != Decision.NEVER;
+            response.set(LIMIT, Long.toString(quota.limit().permits()));
+            response.set(REMAINING, Long.toString(quota.remaining()));
+            response.set(RESET, resets ? Long.toString(seconds(tightest.epochNanos() + quota.resetNanos())) : null);
+        }
+    }
+
+    /** Rounds up, and to at least 1. */
+    static long seconds(long nanos) {
+        return Math.max(0, nanos - 1) / SECOND + 1;
+    }
+}

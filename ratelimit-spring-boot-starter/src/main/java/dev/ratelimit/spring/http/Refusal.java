@@ -1,0 +1,76 @@
+package dev.ratelimit.spring.http;
+
+import dev.ratelimit.Decision;
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.engine.Claim;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.engine.PolicySpec;
+import java.util.ArrayList;
+import java.util.List;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpStatus;
+
+/** The response to a refused request, whether a path's policy, an annotation or the application refused it. */
+public final class Refusal {
+
+    private static final String TYPES = "https://iana.org/assignments/http-problem-types#";
+
+    private final boolean storeUnavailable;
+    private final List<String> violated = new ArrayList<>(2);
+    private final QuotaHeaders quotas = new QuotaHeaders();
+
+    /** In nanoseconds, or {@link Decision#NEVER}. */
+    private final long retryAfter;
+
+    /**
+     * Describes a refusal.
+     *
+     * @param claims those of the request
+     * @param retryAfter the nanoseconds until those claims would be admitted
+     */
+    public Refusal(RateLimitExceededException cause, List<Claim> claims, long retryAfter, Policies policies) {
+        this.storeUnavailable = cause.storeUnavailable();
+        this.retryAfter = Math.max(retryAfter, cause.decision().waitNanos());
+        for (Claim claim : claims) {
+            if (claim.refuses() && !violated.contains(claim.policy().name())) {
+                violated.add(claim.policy().name());
+            }
+        }
+        if (violated.contains(cause.policy())) {
+            quotas.addAll(claims);
+            return;
+        }
+        // It came from further in: a bean that the handler called, or the application's own code.
+        Policy policy = policies.find(cause.policy());
+        String name = policy != null ? policy.name() : cause.policy().replaceAll("[^A-Za-z0-9._-]", "_");
+        quotas.addAll(claims.stream().filter(claim -> claim.policy() != policy).toList());
+        quotas.add(name, policy != null ? policy.spec().headers() : PolicySpec.DEFAULT_HEADERS, cause.decision());
+        violated.add(name);
+    }
+
+    /** Returns the status. */
+    public HttpStatus status() {
+        return storeUnavailable ? HttpStatus.SERVICE_UNAVAILABLE : HttpStatus.TOO_MANY_REQUESTS;
+    }
+
+    /** Sets {@code Retry-After} and the quota headers. */
+    public void writeHeaders(QuotaHeaders.Sink response) {
+        if (retryAfter != Decision.NEVER) {
+            response.set(HttpHeaders.RETRY_AFTER, Long.toString(QuotaHeaders.seconds(retryAfter)));
+        }
+        quotas.writeTo(response);
+    }
+
+    /** Returns the problem document, in ASCII. Policy names need no escaping, and nothing else comes from outside. */
+    public String problem() {
+        String cause = storeUnavailable ? "The rate limit cannot be checked" : "The rate limit is exceeded";
+        String advice = retryAfter == Decision.NEVER
+                ? "Waiting will not help."
+                : "Retry in " + QuotaHeaders.seconds(retryAfter) + " s.";
+        return "{\"type\":\"" + TYPES + (storeUnavailable ? "temporary-reduced-capacity" : "quota-exceeded")
+                + "\",\"title\":\"" + status().getReasonPhrase() + "\",\"status\":" + status().value()
+                + ",\"detail\":\"" + cause + ". " + advice
+                + "\",\"violated-policies\":[\"" + String.join("\",\"", violated) + "\"]}";
+    }
+}

@@ -1,5 +1,0 @@
-/** Policies, their tiers and keys, and the one decision path. Not for use by applications. */
-@NullMarked
-package dev.ratelimit.spring.policy;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,144 @@
+package dev.ratelimit.spring.servlet;
+
+import dev.ratelimit.spring.engine.Admission;
+import dev.ratelimit.spring.engine.Caller;
+import dev.ratelimit.spring.engine.KeyPart;
+import dev.ratelimit.spring.engine.Request;
+import dev.ratelimit.spring.http.ClientAddresses.Client;
+import dev.ratelimit.spring.http.QuotaHeaders;
+import inet.ipaddr.IPAddress;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.lang.reflect.Method;
+import java.security.Principal;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.BridgeMethodResolver;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.servlet.HandlerMapping;
+
+/** One request as policies see it, from the first filter to its outcome, over all its dispatches. */
+final class Exchange implements Caller, Request {
+
+    final Admission admission;
+    final LoginEvidence login;
+
+    private final Exchanges shared;
+    private HttpServletRequest request;
+    private HttpServletResponse response;
+    private @Nullable Client client;
+    private @Nullable Method enteredHandler;
+
+    Exchange(Exchanges shared, HttpServletRequest request, HttpServletResponse response) {
+        this.shared = shared;
+        this.request = request;
+        this.response = response;
+        this.login = new LoginEvidence(request);
+        this.admission = shared.policies.newAdmission();
+    }
+
+    void rewrap(HttpServletRequest wrappedRequest, HttpServletResponse wrappedResponse) {
+        request = wrappedRequest;
+        response = wrappedResponse;
+    }
+
+    @Override
+    public void note(Throwable failure) {
+        if (rejectsCredentials(failure) && login.noteRejection()) {
+            admission.credentialsRejected();
+        }
+    }
+
+    @Override
+    public @Nullable String user() {
+        String user = shared.thread.user();
+        if (user != null) {
+            return user;
+        }
+        Principal principal = request.getUserPrincipal();
+        return principal == null ? null : principal.getName();
+    }
+
+    @Override
+    public boolean hasRole(String role) {
+        // Where Spring Security has the user, its wrapper would only ask the same authorities again.
+        return shared.thread.hasRole(role) || (shared.thread.user() == null && request.isUserInRole(role));
+    }
+
+    @Override
+    public String address() {
+        return client().key();
+    }
+
+    @Override
+    public @Nullable IPAddress ip() {
+        return client().ip();
+    }
+
+    private Client client() {
+        if (client == null) {
+            client = shared.addresses.of(Hops.of(request, shared.addresses.header()));
+        }
+        return client;
+    }
+
+    @Override
+    public @Nullable String read(KeyPart part) {
+        return switch (part.kind()) {
+            case HEADER -> request.getHeader(part.name());
+            case PARAM -> parameter(part.name());
+            case BEAN -> shared.resolveKey(part.name(), request);
+            default ->
+                request.getAttribute(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE) instanceof Map<?, ?> variables
+                        ? (String) variables.get(part.name())
+                        : null;
+        };
+    }
+
+    private @Nullable String parameter(String name) {
+        try {
+            return request.getParameter(name);
+        } catch (RuntimeException malformed) {
+            return null;
+        }
+    }
+
+    @Override
+    public @Nullable String tier(String policy) {
+        return shared.resolveTier(policy, request);
+    }
+
+    @Override
+    public boolean rejectsCredentials(Throwable failure) {
+        return shared.thread.rejectsCredentials(failure);
+    }
+
+    @Override
+    public Admission admission() {
+        return admission;
+    }
+
+    @Override
+    public Request request() {
+        return this;
+    }
+
+    @Override
+    public boolean entersHandler(Method method) {
+        boolean enters = !method.equals(enteredHandler)
+                && request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE) instanceof HandlerMethod handler
+                && method.equals(BridgeMethodResolver.findBridgedMethod(handler.getMethod()));
+        enteredHandler = enters ? method : enteredHandler;
+        return enters;
+    }
+
+    @Override
+    public void handlerStarts() {
+        admission.commit();
+        writeQuotas();
+    }
+
+    void writeQuotas() {
+        ExposedHeaders.write(response, headers -> QuotaHeaders.write(admission.claims(), headers));
+    }
+}

@@ -1,0 +1,75 @@
+package dev.ratelimit.spring.servlet;
+
+import static org.springframework.http.HttpHeaders.ACCESS_CONTROL_ALLOW_ORIGIN;
+import static org.springframework.http.HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS;
+
+import dev.ratelimit.spring.http.QuotaHeaders;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import jakarta.servlet.http.HttpServletResponseWrapper;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
+import org.springframework.util.StringUtils;
+
+/**
+ * Lets a cross-origin page read the quota headers, once the application has allowed its origin. Spring MVC does that
+ * after the filter has run, so this response waits for it.
+ */
+final class ExposedHeaders extends HttpServletResponseWrapper {
+
+    private ExposedHeaders(HttpServletResponse response) {
+        super(response);
+    }
+
+    static HttpServletResponse follow(HttpServletRequest request, HttpServletResponse response) {
+        return request.getHeader(HttpHeaders.ORIGIN) == null ? response : new ExposedHeaders(response);
+    }
+
+    /** Has quota headers written to a response, and exposes them. */
+    static void write(HttpServletResponse response, Consumer<QuotaHeaders.Sink> headers) {
+        headers.accept((name, value) -> {
+            if (value != null || response.containsHeader(name)) {
+                response.setHeader(name, value);
+            }
+        });
+        expose(response);
+    }
+
+    /** Adds the quota headers that a response has to those that the application exposes, if it has allowed the origin. */
+    private static void expose(HttpServletResponse response) {
+        if (!response.containsHeader(ACCESS_CONTROL_ALLOW_ORIGIN)) {
+            return;
+        }
+        Set<String> exposed = new LinkedHashSet<>();
+        for (String line : response.getHeaders(ACCESS_CONTROL_EXPOSE_HEADERS)) {
+            exposed.addAll(List.of(StringUtils.tokenizeToStringArray(line, ",")));
+        }
+        if (exposed.addAll(
+                QuotaHeaders.NAMES.stream().filter(response::containsHeader).toList())) {
+            response.setHeader(ACCESS_CONTROL_EXPOSE_HEADERS, String.join(", ", exposed));
+        }
+    }
+
+    @Override
+    public void setHeader(String name, @Nullable String value) {
+        super.setHeader(name, value);
+        afterChanging(name);
+    }
+
+    @Override
+    public void addHeader(String name, @Nullable String value) {
+        super.addHeader(name, value);
+        afterChanging(name);
+    }
+
+    private void afterChanging(String name) {
+        if (ACCESS_CONTROL_ALLOW_ORIGIN.equalsIgnoreCase(name)
+                || ACCESS_CONTROL_EXPOSE_HEADERS.equalsIgnoreCase(name)) {
+            expose((HttpServletResponse) getResponse());
+        }
+    }
+}

@@ -1,0 +1,156 @@
+package dev.ratelimit.spring.servlet;
+
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.engine.Claim;
+import dev.ratelimit.spring.engine.Mode;
+import dev.ratelimit.spring.engine.WaitingRoom;
+import dev.ratelimit.spring.http.PathPolicies;
+import dev.ratelimit.spring.http.PathPolicies.Match;
+import dev.ratelimit.spring.servlet.security.SecurityChains;
+import jakarta.servlet.DispatcherType;
+import jakarta.servlet.Filter;
+import jakarta.servlet.FilterChain;
+import jakarta.servlet.RequestDispatcher;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.ServletRequest;
+import jakarta.servlet.ServletResponse;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
+import org.springframework.web.cors.CorsUtils;
+
+/**
+ * Applies policies by their paths. Ahead of Spring Security there is no principal, and failed logins never get past it,
+ * so with Security there is one of these on each side. A policy is charged by the first that can.
+ */
+final class RateLimitFilter implements Filter {
+
+    private static final List<String> NEVER_IN_PREFLIGHT =
+            List.of(HttpHeaders.AUTHORIZATION, "X-Api-Key", HttpHeaders.TRANSFER_ENCODING);
+
+    private final Supplier<PathPolicies> paths;
+    private final Exchanges exchanges;
+    private final Refusals refusals;
+    private final @Nullable SecurityChains securityBehind;
+    private final boolean settles;
+
+    /**
+     * Creates a filter.
+     *
+     * @param securityBehind Spring Security, if this stands ahead of it
+     * @param outermost whether no other of these stands ahead of this one
+     */
+    RateLimitFilter(
+            Supplier<PathPolicies> paths,
+            Exchanges exchanges,
+            Refusals refusals,
+            @Nullable SecurityChains securityBehind,
+            boolean outermost) {
+        this.paths = paths;
+        this.exchanges = exchanges;
+        this.refusals = refusals;
+        this.securityBehind = securityBehind;
+        this.settles = outermost && exchanges.dependOnOutcomes();
+    }
+
+    @Override
+    public void doFilter(ServletRequest servletRequest, ServletResponse servletResponse, FilterChain chain)
+            throws IOException, ServletException {
+        HttpServletRequest request = (HttpServletRequest) servletRequest;
+        HttpServletResponse response = (HttpServletResponse) servletResponse;
+        WaitingRoom.markServerThread();
+        if (settles && request.getDispatcherType() == DispatcherType.REQUEST) {
+            new Settlement(exchanges.of(request, response), response)
+                    .follow((watchedRequest, watchedResponse) ->
+                            limit((HttpServletRequest) watchedRequest, (HttpServletResponse) watchedResponse, chain));
+        } else {
+            limit(request, response, chain);
+        }
+    }
+
+    private void limit(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
+        List<Match> matches = match(request, response);
+        Exchange exchange = matches.isEmpty() ? Exchanges.existing(request) : exchanges.of(request, response);
+        HttpServletResponse onward = response;
+        if (exchange != null) {
+            // Whatever was charged before this point has paid for authentication, or for a handler that forwarded here.
+            exchange.admission.commit();
+            exchange.login.reachedApplication |= securityBehind == null;
+        }
+        if (exchange != null && !matches.isEmpty()) {
+            Claim refusing = exchange.admission.admit(claims(exchange, matches, request, response));
+            if (refusing != null) {
+                exchange.admission.withdraw();
+                refusals.answerInFilter(request, response, refusing.toException());
+                return;
+            }
+            exchange.writeQuotas();
+            onward = ExposedHeaders.follow(request, response);
+        }
+        try {
+            chain.doFilter(request, onward);
+        } catch (ServletException | RuntimeException failure) {
+            // Later filters, other servlets and views are out of reach of Spring MVC's exception resolvers.
+            RateLimitExceededException refusal = Refusals.in(failure);
+            if (refusal == null || response.isCommitted()) {
+                throw failure;
+            }
+            refusals.answerInFilter(request, response, refusal);
+        }
+    }
+
+    private List<Match> match(HttpServletRequest request, HttpServletResponse response) {
+        PathPolicies policies = paths.get();
+        return policies.isEmpty() || isExempt(request, response)
+                ? List.of()
+                : policies.match(
+                        request.getMethod(), RequestPaths.of(request, policies.servletPath()), request::getHeader);
+    }
+
+    /** Ahead of Spring Security, a policy that needs the user waits, unless Security is going to answer by itself. */
+    private List<Claim> claims(
+            Exchange exchange, List<Match> matches, HttpServletRequest request, HttpServletResponse response) {
+        if (securityBehind == null || securityBehind.isLogin(request, response)) {
+            return claims(exchange, matches, true);
+        }
+        return securityBehind.isEndpoint(request)
+                ? securityBehind.asSessionUser(request, () -> claims(exchange, matches, true))
+                : claims(exchange, matches, false);
+    }
+
+    private static List<Claim> claims(Exchange exchange, List<Match> matches, boolean lastChance) {
+        List<Claim> claims = new ArrayList<>(matches.size());
+        for (Match match : matches) {
+            if ((lastChance || match.isEarly())
+                    && match.policy().mode() != Mode.OFF
+                    && !exchange.admission.hasDecided(match.policy())) {
+                claims.add(match.claim(exchange));
+            }
+        }
+        return claims;
+    }
+
+    /** A forward is charged like a request, for the policies not yet charged, unless it only renders a page. */
+    private boolean isExempt(HttpServletRequest request, HttpServletResponse response) {
+        return isPreflight(request, response)
+                || (request.getDispatcherType() == DispatcherType.FORWARD
+                        && (request.getAttribute(RequestDispatcher.ERROR_STATUS_CODE) != null
+                                || request.getServletPath().startsWith("/WEB-INF/")));
+    }
+
+    /** A browser's preflight has neither credentials nor a body. Authentication would check those of an imitation. */
+    private boolean isPreflight(HttpServletRequest request, HttpServletResponse response) {
+        return CorsUtils.isPreFlightRequest(request)
+                && request.getContentLengthLong() <= 0
+                && NEVER_IN_PREFLIGHT.stream().allMatch(name -> request.getHeader(name) == null)
+                && !(securityBehind != null
+                        && request.getQueryString() != null
+                        && securityBehind.isLogin(request, response));
+    }
+}

@@ -1,0 +1,115 @@
+package dev.ratelimit.spring.servlet;
+
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.http.Refusal;
+import dev.ratelimit.spring.servlet.security.SecurityChains;
+import dev.ratelimit.spring.support.Causes;
+import dev.ratelimit.spring.support.LogOnce;
+import dev.ratelimit.spring.web.RejectionHandler;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.core.annotation.AnnotatedElementUtils;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.MediaType;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.ErrorResponse;
+import org.springframework.web.bind.annotation.ResponseStatus;
+
+/** Writes the response to a refused request, whether the filter, an annotation or the application refused it. */
+final class Refusals {
+
+    private final Policies policies;
+    private final ApplicationCors cors;
+    private final SingletonSupplier<List<RejectionHandler>> custom;
+    private final LogOnce customFailed = new LogOnce();
+
+    /** Creates the writer. The application's {@link RejectionHandler} is fetched on first use. */
+    Refusals(Policies policies, BeanFactory beans, @Nullable SecurityChains security) {
+        this.policies = policies;
+        this.cors = new ApplicationCors(beans, security);
+        this.custom = SingletonSupplier.of(() -> {
+            RejectionHandler handler =
+                    beans.getBeanProvider(RejectionHandler.class).getIfAvailable();
+            return handler == null ? List.of() : List.of(handler);
+        });
+    }
+
+    /** Returns the refusal that a failure is, or was caused by, unless the application has chosen another answer. */
+    static @Nullable RateLimitExceededException in(Throwable failure) {
+        return Causes.first(failure, Refusals::namesAnAnswer) instanceof RateLimitExceededException refusal
+                ? refusal
+                : null;
+    }
+
+    private static boolean namesAnAnswer(Throwable failure) {
+        return failure instanceof RateLimitExceededException
+                || failure instanceof ErrorResponse
+                || AnnotatedElementUtils.hasAnnotation(failure.getClass(), ResponseStatus.class);
+    }
+
+    void answerInFilter(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal)
+            throws IOException {
+        if (response.isCommitted()) {
+            throw refusal;
+        }
+        cors.apply(request, response);
+        writeBody(request, response, refusal, writeHead(request, response, refusal));
+    }
+
+    Refusal writeHead(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal) {
+        Exchange exchange = Exchanges.existing(request);
+        Refusal answer = exchange == null
+                ? new Refusal(refusal, List.of(), 0, policies)
+                : new Refusal(refusal, exchange.admission.claims(), exchange.admission.askRetryAfter(), policies);
+        discardAnswer(response);
+        response.setStatus(answer.status().value());
+        ExposedHeaders.write(response, answer::writeHeaders);
+        return answer;
+    }
+
+    /** A handler may have begun its answer before it was refused, and no cache may serve a refusal to others. */
+    private static void discardAnswer(HttpServletResponse response) {
+        response.resetBuffer();
+        if (response.containsHeader(HttpHeaders.CONTENT_LENGTH)) {
+            response.setContentLength(-1);
+        }
+        if (response.containsHeader(HttpHeaders.CACHE_CONTROL) || response.containsHeader(HttpHeaders.EXPIRES)) {
+            response.setHeader(HttpHeaders.CACHE_CONTROL, "no-store");
+        }
+    }
+
+    void writeBody(
+            HttpServletRequest request,
+            HttpServletResponse response,
+            RateLimitExceededException refusal,
+            Refusal answer)
+            throws IOException {
+        for (RejectionHandler handler : custom.obtain()) {
+            try {
+                handler.handle(request, response, refusal);
+                return;
+            } catch (IOException | RuntimeException e) {
+                customFailed.log("The RejectionHandler threw, so the default body is sent", e);
+            }
+        }
+        if (response.isCommitted()) {
+            return;
+        }
+        String problem = answer.problem();
+        response.resetBuffer();
+        response.setStatus(answer.status().value());
+        response.setContentType(MediaType.APPLICATION_PROBLEM_JSON_VALUE);
+        response.setContentLength(problem.length());
+        try {
+            response.getOutputStream().write(problem.getBytes(StandardCharsets.US_ASCII));
+        } catch (IllegalStateException writerInUse) {
+            response.getWriter().write(problem);
+        }
+    }
+}

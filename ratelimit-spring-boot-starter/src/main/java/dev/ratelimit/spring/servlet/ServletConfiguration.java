@@ -1,0 +1,147 @@
+package dev.ratelimit.spring.servlet;
+
+import dev.ratelimit.spring.aop.AspectConfiguration.Callers;
+import dev.ratelimit.spring.aop.LimitedMethods;
+import dev.ratelimit.spring.engine.Caller;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.http.ClientAddresses;
+import dev.ratelimit.spring.http.Mappings;
+import dev.ratelimit.spring.http.PathPolicies;
+import dev.ratelimit.spring.servlet.security.AuthenticationEvents;
+import dev.ratelimit.spring.servlet.security.SecurityChains;
+import dev.ratelimit.spring.web.RejectionHandler;
+import dev.ratelimit.spring.web.TierResolver;
+import jakarta.servlet.DispatcherType;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnNotWarDeployment;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.boot.web.servlet.FilterRegistrationBean;
+import org.springframework.boot.web.servlet.ServletContextInitializer;
+import org.springframework.context.ApplicationContext;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.util.pattern.PathPatternParser;
+
+/** The filter and the 429, in a servlet application. */
+@Configuration(proxyBeanMethods = false)
+@ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
+public final class ServletConfiguration {
+
+    private static final String SECURITY_FILTER = "springSecurityFilterChain";
+
+    private final ApplicationContext context;
+    private final Settings settings;
+    private final @Nullable SecurityChains security;
+
+    /** Made late, as it needs Spring MVC's parser and filters are made before MVC is. */
+    private final SingletonSupplier<PathPolicies> paths;
+
+    /**
+     * What the application's properties say.
+     *
+     * @param securityOrder the order of Spring Security's filter
+     */
+    public record Settings(ClientAddresses addresses, Mappings mappings, int securityOrder) {}
+
+    ServletConfiguration(ApplicationContext context, Policies policies, Settings settings) {
+        this.context = context;
+        this.settings = settings;
+        this.security = context.containsBean(SECURITY_FILTER) ? new SecurityChains(context) : null;
+        this.paths = SingletonSupplier.of(() -> new PathPolicies(
+                policies.all(),
+                context.getBeanProvider(PathPatternParser.class).getIfUnique(PathPatternParser::new),
+                settings.mappings));
+    }
+
+    /** Fetches what is made late, so that a bad pattern or two resolvers stop startup and not a request. */
+    @Bean
+    SmartInitializingSingleton rateLimitWebCheck(
+            Exchanges exchanges,
+            ObjectProvider<TierResolver> tierResolver,
+            ObjectProvider<RejectionHandler> rejectionHandler) {
+        return () -> {
+            paths.obtain();
+            tierResolver.getIfAvailable();
+            rejectionHandler.getIfAvailable();
+            if (security != null) {
+                security.read();
+            }
+            if (security != null && exchanges.dependOnOutcomes()) {
+                security.watchLogins(Settlement::noteOnThisThread, Exchanges::noteFailedLogin);
+            }
+        };
+    }
+
+    @Bean
+    @ConditionalOnNotWarDeployment
+    @ConditionalOnClass(name = "org.apache.catalina.valves.RemoteIpValve")
+    ServletContextInitializer rateLimitTomcatValve() {
+        return servletContext -> TomcatHopValve.install(servletContext, settings.addresses.header());
+    }
+
+    @Bean
+    Exchanges rateLimitExchanges(Policies policies, Caller thread) {
+        return new Exchanges(policies, settings.addresses, thread, context);
+    }
+
+    @Bean
+    Callers rateLimitCallers(Exchanges exchanges) {
+        return new Callers(exchanges::current);
+    }
+
+    @Bean
+    Refusals rateLimitRefusals(Policies policies) {
+        return new Refusals(policies, context, security);
+    }
+
+    @Bean
+    FilterRegistrationBean<RateLimitFilter> rateLimitFilterBeforeSecurity(Exchanges exchanges, Refusals refusals) {
+        var filter = register(new RateLimitFilter(paths::obtain, exchanges, refusals, security, true), -1);
+        filter.setEnabled(security != null);
+        return filter;
+    }
+
+    @Bean
+    FilterRegistrationBean<RateLimitFilter> rateLimitFilter(Exchanges exchanges, Refusals refusals) {
+        var filter = register(new RateLimitFilter(paths::obtain, exchanges, refusals, null, security == null), 1);
+        filter.setDispatcherTypes(DispatcherType.REQUEST, DispatcherType.FORWARD);
+        return filter;
+    }
+
+    private FilterRegistrationBean<RateLimitFilter> register(RateLimitFilter filter, int stepFromSecurity) {
+        var registration = new FilterRegistrationBean<>(filter);
+        long order = (long) settings.securityOrder + stepFromSecurity;
+        registration.setOrder((int) Math.max(Integer.MIN_VALUE, Math.min(Integer.MAX_VALUE, order)));
+        return registration;
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.web.servlet.DispatcherServlet")
+    static class Mvc {
+
+        @Bean
+        RefusalResolver rateLimitRefusalResolver(Refusals refusals, ApplicationContext context) {
+            return new RefusalResolver(refusals, context);
+        }
+
+        /** Fetches the limited methods late, as they need beans of the application's that may in turn need Spring MVC. */
+        @Bean
+        EarlyDecisions rateLimitEarlyDecisions(Exchanges exchanges, ObjectProvider<LimitedMethods> methods) {
+            return new EarlyDecisions(exchanges, SingletonSupplier.of(methods::getObject)::obtain);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.security.core.Authentication")
+    static class Security {
+
+        @Bean
+        AuthenticationEvents rateLimitAuthenticationEvents() {
+            return new AuthenticationEvents(Settlement::noteOnThisThread);
+        }
+    }
+}

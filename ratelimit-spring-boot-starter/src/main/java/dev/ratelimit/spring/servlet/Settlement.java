@@ -1,0 +1,78 @@
+package dev.ratelimit.spring.servlet;
+
+import dev.ratelimit.spring.engine.Outcome;
+import jakarta.servlet.AsyncEvent;
+import jakarta.servlet.AsyncListener;
+import jakarta.servlet.FilterChain;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+
+/** Follows a request until its status is known, synchronously or not, and settles its holds by that. */
+final class Settlement implements AsyncListener {
+
+    /** Spring's own holder is set only further down the chain in an application with {@code @EnableWebMvc}. */
+    private static final ThreadLocal<Exchange> FOLLOWED = new ThreadLocal<>();
+
+    private final Exchange exchange;
+    private final HttpServletResponse response;
+
+    Settlement(Exchange exchange, HttpServletResponse response) {
+        this.exchange = exchange;
+        this.response = response;
+    }
+
+    /** Passes a failure to the request whose outcome this thread is producing, if there is one. */
+    static void noteOnThisThread(Throwable failure) {
+        Exchange exchange = FOLLOWED.get();
+        if (exchange != null) {
+            exchange.note(failure);
+        }
+    }
+
+    void follow(FilterChain chain) throws IOException, ServletException {
+        HttpServletRequest request = exchange.login;
+        CommitWatcher watched = new CommitWatcher(response, () -> settle(response.getStatus()));
+        boolean returned = false;
+        exchange.admission.expectOutcome();
+        FOLLOWED.set(exchange);
+        try {
+            chain.doFilter(request, watched);
+            returned = true;
+        } catch (IOException | ServletException | RuntimeException e) {
+            exchange.note(e);
+            throw e;
+        } finally {
+            FOLLOWED.remove();
+            if (request.isAsyncStarted()) {
+                request.getAsyncContext().addListener(this);
+                watched.check();
+            } else {
+                // A client that hangs up once it has read the status has still been told that status.
+                boolean told = returned || response.isCommitted();
+                settle(told ? response.getStatus() : HttpServletResponse.SC_INTERNAL_SERVER_ERROR);
+            }
+        }
+    }
+
+    private void settle(int status) {
+        exchange.admission.settle(() -> new Outcome(status, exchange.login.isAuthFailure(response, status)));
+    }
+
+    @Override
+    public void onComplete(AsyncEvent event) {
+        settle(response.getStatus());
+    }
+
+    @Override
+    public void onStartAsync(AsyncEvent event) {
+        event.getAsyncContext().addListener(this);
+    }
+
+    @Override
+    public void onTimeout(AsyncEvent event) {}
+
+    @Override
+    public void onError(AsyncEvent event) {}
+}

@@ -1,0 +1,57 @@
+package dev.ratelimit.spring.store;
+
+import dev.ratelimit.Limits;
+
+/**
+ * Asks for permits. {@link KeyState#acquire} has the rules. Times are nanoseconds.
+ *
+ * @param limits not unlimited
+ * @param cost 0 only to peek
+ * @param maxWait the wait that the policy allows; needing a longer one is over the limit
+ * @param patience the wait that this caller can accept now, up to {@code maxWait}
+ * @param hold 0 to charge the permits at once, or else the random id under which they are held until settled
+ * @param lease the permits that a shared store may grant on top, if they are to spare
+ */
+public record Acquire(
+        Keyspace keyspace,
+        String key,
+        Intent intent,
+        Limits limits,
+        long cost,
+        long maxWait,
+        long patience,
+        long hold,
+        long lease)
+        implements Operation {
+
+    /** What the caller wants to happen. */
+    public enum Intent {
+        /** Take the permits. If they are refused, nothing else in the call is taken. */
+        TAKE,
+        /** Take the permits. If they are refused, the rest of the call goes on, as it does in shadow mode. */
+        TRY,
+        /** Take nothing, as the request is refused anyway. Being over the limit still starts a ban. */
+        CHECK,
+        /** Change nothing. */
+        PEEK
+    }
+
+    /** Returns a question about a cost, which changes nothing. */
+    public static Acquire peek(Keyspace keyspace, String key, Limits limits, long cost, long maxWait) {
+        return new Acquire(keyspace, key, Intent.PEEK, limits, cost, maxWait, maxWait, 0, 0);
+    }
+
+    /** Returns whether this takes the permits if they fit. */
+    public boolean takes() {
+        return intent == Intent.TAKE || intent == Intent.TRY;
+    }
+
+    Acquire withoutTaking() {
+        return takes() ? new Acquire(keyspace, key, Intent.CHECK, limits, cost, maxWait, patience, hold, 0) : this;
+    }
+
+    /** Returns the same question to other keys, or with a lease. */
+    public Acquire with(Keyspace other, long leased) {
+        return new Acquire(other, key, intent, limits, cost, maxWait, patience, hold, leased);
+    }
+}

@@ -1,0 +1,52 @@
+package dev.ratelimit.spring.store;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * All that one stage of a request wants from its stores. The changes run first, in order. The acquires then succeed
+ * together or not at all, and no two of those that take permits have the same key.
+ */
+public record Call(List<Change> changes, List<Acquire> acquires) {
+
+    /** Returns a call with one acquire. */
+    public static Call of(Acquire acquire) {
+        return new Call(List.of(), List.of(acquire));
+    }
+
+    /** Returns a call with one change. */
+    public static Call of(Change change) {
+        return new Call(List.of(change), List.of());
+    }
+
+    /** Returns a call that settles grants, and whose results say for each what its key has left afterwards. */
+    public static Call settling(List<Change.Settle> settlements) {
+        List<Acquire> peeks = new ArrayList<>(settlements.size());
+        for (Change.Settle settle : settlements) {
+            peeks.add(Acquire.peek(
+                    settle.keyspace(), settle.key(), settle.grant().request().limits(), 0, 0));
+        }
+        return new Call(List.copyOf(settlements), peeks);
+    }
+
+    /** Runs this, with one call to each store that it names. Returns a result for each acquire. */
+    public CompletableFuture<List<Result>> execute() {
+        return AllOrNothing.execute(
+                this, Call::storeOf, part -> storeOf(part.first()).execute(part));
+    }
+
+    private static Store storeOf(Operation operation) {
+        return operation.keyspace().store;
+    }
+
+    /** Returns the first operation. */
+    public Operation first() {
+        return changes.isEmpty() ? acquires.get(0) : changes.get(0);
+    }
+
+    /** Returns the number of operations. */
+    public int size() {
+        return changes.size() + acquires.size();
+    }
+}

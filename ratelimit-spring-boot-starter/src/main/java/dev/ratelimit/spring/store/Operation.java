@@ -1,0 +1,11 @@
+package dev.ratelimit.spring.store;
+
+/** Something that a store does with one key. */
+public sealed interface Operation permits Acquire, Change {
+
+    /** Returns the policy's keys. */
+    Keyspace keyspace();
+
+    /** Returns the key, as {@link Keyspace#id} spells it. */
+    String key();
+}

@@ -1,0 +1,153 @@
+package dev.ratelimit.spring.store.memory;
+
+import dev.ratelimit.Limits;
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.spring.store.Acquire;
+import dev.ratelimit.spring.store.Change;
+import dev.ratelimit.spring.store.Fingerprint;
+import dev.ratelimit.spring.store.KeyState;
+import dev.ratelimit.spring.store.Keyspace;
+import dev.ratelimit.spring.store.Result;
+import dev.ratelimit.spring.store.Store;
+import dev.ratelimit.spring.store.StoreOptions;
+import dev.ratelimit.spring.store.memory.KeyCache.Action;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.commons.logging.Log;
+import org.apache.commons.logging.LogFactory;
+
+/**
+ * One policy's keys in this instance's memory. A known key is decided without the cache's lock. The thread then checks
+ * that the cache still holds that state, and if not decides again under the lock, so a key never has two live states.
+ */
+final class MemoryKeyspace extends Keyspace {
+
+    private static final Log log = LogFactory.getLog(MemoryKeyspace.class);
+
+    final KeyCache<CachedState> cache;
+
+    private final HeapBound bound;
+    private final AtomicLong evictions = new AtomicLong();
+
+    MemoryKeyspace(Store store, StoreOptions options, TimeSource clock, HeapBound bound) {
+        super(store, options, clock);
+        this.bound = bound;
+        this.cache =
+                bound.add(new KeyCache<>(bound, 1, options.maxKeys(), clock, CachedState::new, this::noteEviction));
+    }
+
+    @Override
+    public long tryAcquire(String key, Limits limits, long cost, long now) {
+        String id = id(key);
+        CachedState known = cache.peek(id);
+        if (known != null) {
+            long wait = known.tryAcquire(options, limits, cost, now, clock);
+            if (isCurrent(id, known)) {
+                return wait;
+            }
+        }
+        return cache.update(id, (state, later) -> state.tryAcquire(options, limits, cost, later, clock));
+    }
+
+    Result acquire(Acquire request) {
+        return apply(request.key(), (state, now) -> state.acquire(request, now, clock));
+    }
+
+    void change(Change change) {
+        if (change instanceof Change.Settle settle) {
+            apply(change.key(), (state, now) -> {
+                state.settle(settle, now);
+                return state;
+            });
+        } else if (change instanceof Change.Reset) {
+            cache.remove(change.key());
+        }
+    }
+
+    private <T> T apply(String id, Action<CachedState, T> action) {
+        CachedState known = cache.peek(id);
+        if (known != null) {
+            T outcome = action.on(known, clock.epochNanos());
+            if (isCurrent(id, known)) {
+                return outcome;
+            }
+        }
+        return cache.update(id, action);
+    }
+
+    /** Returns false if the state was evicted meanwhile. What it decided is then void, as its key may have another. */
+    private boolean isCurrent(String id, CachedState state) {
+        return state.cachedBytes == state.bytes() || cache.update(id, (current, now) -> current == state);
+    }
+
+    private void noteEviction() {
+        if (evictions.incrementAndGet() == 1) {
+            log.warn("Rate limit policy '" + options.policy() + "' has more live keys than it may hold, so some are "
+                    + "forgotten early. Raise its max-keys or the heap; ratelimit.evictions counts them.");
+        }
+    }
+
+    @Override
+    public void requireRoomFor(Limits limits) {
+        long bytes = Segments.OVERHEAD_BYTES + Character.BYTES * Fingerprint.LONGEST_KEPT + limits.mostBytes();
+        if (options.maxKeys() == 0 && bytes > bound.capacity()) {
+            throw new IllegalArgumentException("One key under " + limits + " can take " + bytes / 1024 + " KB, and all "
+                    + "keys together have " + bound.capacity() / 1024 + " KB. Use sliding-counter, or raise the heap.");
+        }
+    }
+
+    @Override
+    public String find(String fingerprint) {
+        return cache.entries()
+                .map(Map.Entry::getKey)
+                .filter(key -> Fingerprint.of(key).equals(fingerprint))
+                .findAny()
+                .orElse(fingerprint);
+    }
+
+    @Override
+    public void resetAll() {
+        cache.clear();
+    }
+
+    @Override
+    public String id(String key) {
+        return Fingerprint.ifLong(key);
+    }
+
+    @Override
+    public long keys() {
+        return cache.size();
+    }
+
+    @Override
+    public long evictions() {
+        return evictions.get();
+    }
+
+    /** A key's state, with what the cache has been told about it. */
+    static final class CachedState extends KeyState implements KeyCache.Entry {
+
+        private static final int NOT_CACHED = -1;
+
+        /** Its size when the cache last weighed it. */
+        private volatile int cachedBytes = NOT_CACHED;
+
+        /** Only a hint, so it needs no lock. */
+        private int usedAfterSweep = -1;
+
+        @Override
+        public void setCached(boolean cached) {
+            cachedBytes = cached ? bytes() : NOT_CACHED;
+        }
+
+        @Override
+        public boolean isFirstUseAfter(int sweep) {
+            if (usedAfterSweep == sweep) {
+                return false;
+            }
+            usedAfterSweep = sweep;
+            return true;
+        }
+    }
+}

@@ -1,0 +1,129 @@
+package dev.ratelimit.spring.store.shared;
+
+import dev.ratelimit.spring.store.Call;
+import dev.ratelimit.spring.store.Result;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Sends calls to the store. A call leaves at once while few round trips to its shard are under way. Those that arrive
+ * when there are enough leave together in the next, in order.
+ *
+ * <p>The further away the store is, the more round trips may be under way, so that nobody waits out another's. Close
+ * by, a wait is short and larger batches cost the store less.
+ */
+final class Batcher {
+
+    /** Keeps one round trip from holding the store for more than about a millisecond. */
+    private static final int LARGEST_BATCH = 128;
+
+    private static final int LONGEST_QUEUE = 10_000;
+    private static final int MOST_IN_FLIGHT = 64;
+
+    /** One more round trip may be under way for each of these that a round trip takes. */
+    private static final long NANOS_PER_FLIGHT = TimeUnit.MICROSECONDS.toNanos(200);
+
+    private final Backend backend;
+    private final CircuitBreaker breaker;
+
+    /** Only the shards with a round trip under way. */
+    private final Map<String, Lane> lanes = new HashMap<>();
+
+    private int waiting;
+
+    /** The fastest recent round trip. A slower one may only show that the store or this instance is busy. */
+    private long distanceNanos = MOST_IN_FLIGHT * NANOS_PER_FLIGHT;
+
+    private record Pending(Call call, CompletableFuture<List<Result>> results) {}
+
+    private static final class Lane {
+        final Queue<Pending> queue = new ArrayDeque<>();
+        int inFlight;
+    }
+
+    Batcher(Backend backend, CircuitBreaker breaker) {
+        this.backend = backend;
+        this.breaker = breaker;
+    }
+
+    /** Queues a call whose operations share a shard. It fails with {@link OutOfReachException} if it was not sent. */
+    CompletableFuture<List<Result>> submit(Call call) {
+        String shard = backend.shardOf(call.first());
+        Pending pending = new Pending(call, new CompletableFuture<>());
+        List<Pending> batch;
+        synchronized (this) {
+            if (waiting >= LONGEST_QUEUE || breaker.isOpen()) {
+                return CompletableFuture.failedFuture(new OutOfReachException());
+            }
+            Lane lane = lanes.computeIfAbsent(shard, unused -> new Lane());
+            lane.queue.add(pending);
+            waiting++;
+            batch = nextBatch(lane);
+        }
+        send(shard, batch);
+        return pending.results;
+    }
+
+    private List<Pending> nextBatch(Lane lane) {
+        if (lane.queue.isEmpty() || lane.inFlight > distanceNanos / NANOS_PER_FLIGHT) {
+            return List.of();
+        }
+        List<Pending> batch = new ArrayList<>(Math.min(lane.queue.size(), LARGEST_BATCH));
+        for (int operations = 0; operations < LARGEST_BATCH && !lane.queue.isEmpty(); ) {
+            operations += lane.queue.element().call.size();
+            batch.add(lane.queue.remove());
+        }
+        waiting -= batch.size();
+        lane.inFlight++;
+        return batch;
+    }
+
+    private void send(String shard, List<Pending> batch) {
+        if (batch.isEmpty()) {
+            return;
+        }
+        List<Call> calls = new ArrayList<>(batch.size());
+        batch.forEach(pending -> calls.add(pending.call));
+        long start = System.nanoTime();
+        var unused = breaker.call(shard, () -> backend.send(shard, calls)).whenComplete((results, error) -> {
+            send(shard, finish(shard, error == null ? System.nanoTime() - start : Long.MAX_VALUE));
+            for (int i = 0; i < batch.size(); i++) {
+                if (error == null) {
+                    batch.get(i).results.complete(results.get(i));
+                } else {
+                    batch.get(i).results.completeExceptionally(error);
+                }
+            }
+        });
+    }
+
+    /** Ends a round trip, and returns the batch that takes its place. */
+    private synchronized List<Pending> finish(String shard, long nanos) {
+        long driftedUp = distanceNanos + distanceNanos / 64 + 1;
+        distanceNanos = Math.min(Math.min(nanos, driftedUp), (MOST_IN_FLIGHT - 1) * NANOS_PER_FLIGHT);
+        Lane lane = Objects.requireNonNull(lanes.get(shard));
+        lane.inFlight--;
+        List<Pending> batch = nextBatch(lane);
+        if (lane.inFlight == 0) {
+            lanes.remove(shard);
+            notifyAll();
+        }
+        return batch;
+    }
+
+    /** Waits until every call has been answered, or for a time. */
+    synchronized void drain(Duration limit) throws InterruptedException {
+        long deadline = System.nanoTime() + limit.toNanos();
+        while (!lanes.isEmpty() && deadline - System.nanoTime() > 0) {
+            TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
+        }
+    }
+}

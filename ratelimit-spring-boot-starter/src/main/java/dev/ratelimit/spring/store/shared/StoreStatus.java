@@ -1,0 +1,40 @@
+package dev.ratelimit.spring.store.shared;
+
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+
+/** How the shared store is doing. Apart from the store, so that meters and health can watch without starting it. */
+public final class StoreStatus {
+
+    final CompletableFuture<String> inUse = new CompletableFuture<>();
+    final LongAdder failures = new LongAdder();
+    final List<LongConsumer> callListeners = new CopyOnWriteArrayList<>();
+    volatile @Nullable String outage;
+
+    /** Creates the status of a store that is not in use yet. */
+    public StoreStatus() {}
+
+    /** Completes with the store's name in lower case when the first policy uses it, if one ever does. */
+    public CompletableFuture<String> inUse() {
+        return inUse;
+    }
+
+    /** Returns how many decisions, settlements and resets had to do without the store. */
+    public long failures() {
+        return failures.sum();
+    }
+
+    /** Tells a listener the nanoseconds of every round trip. */
+    public void onCall(LongConsumer listener) {
+        callListeners.add(listener);
+    }
+
+    /** Returns what began the present outage, or null while the store answers. */
+    public @Nullable String outage() {
+        return outage;
+    }
+}
