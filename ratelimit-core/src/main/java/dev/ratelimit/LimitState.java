@@ -1,5 +1,6 @@
 package dev.ratelimit;
 
+import dev.ratelimit.Decision.Quota;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.concurrent.locks.LockSupport;
@@ -75,12 +76,26 @@ abstract class LimitState {
     /** Returns what {@link #freshAt} would say if permits were charged at a moment. */
     abstract long freshAfter(long permits, long at);
 
+    /** Describes a limit at a moment, as if the held permits were charged then. Null means as much as {@link #RETRY}. */
+    final @Nullable Quota quota(Limit asked, long held, long at) {
+        long remaining = Math.max(0, remaining(asked, at) - held);
+        long nextAt = at;
+        if (held >= asked.burst()) {
+            nextAt = freshAfter(1, at);
+        } else if (remaining == 0) {
+            // A queued decision describes a moment still to come, which must not be taken for the present.
+            nextAt = take(asked, held + 1, Long.MIN_VALUE, at, Long.MIN_VALUE, false);
+        }
+        long freshAt = held > 0 ? freshAfter(held, at) : freshAt();
+        return nextAt == RETRY ? null : new Quota(asked, remaining, nextAt - at, Math.max(at, freshAt) - at);
+    }
+
     /** Returns whether permits may have been taken on a clock reading later than {@code now}. */
     final boolean mayBeAheadOf(long now) {
         return reaches(lastSlice, now);
     }
 
-    /** Notes the clock reading of a take. It comes first, so that whoever sees the take sees the note. */
+    /** Notes the clock reading of a take. Call it before the take, so that a thread that sees the take sees the note. */
     final void noteTake(long now) {
         int seen = lastSlice;
         while (!reaches(seen, now) && !LAST_SLICE.compareAndSet(this, seen, (int) (now >> SLICE_BITS))) {

@@ -247,28 +247,16 @@ public class Usage {
         return new Decision(allowed, at, wait, List.of(quotas));
     }
 
-    /** Describes a limit as if the held permits were charged at that moment. */
-    private Quota quota(Limits limits, int index, long allHeld, long at) {
+    private Quota quota(Limits limits, int index, long held, long at) {
         Limit limit = limits.each[index];
         if (limit.permits() == 0) {
             return new Quota(limit, 0, Decision.NEVER, 0);
         }
-        long held = limit.isLeaky() ? 0 : allHeld;
-        while (true) {
-            LimitState state = state(limits, index);
-            long remaining = Math.max(0, state.remaining(limit, at) - held);
-            long nextAt = at;
-            if (held >= limit.burst()) {
-                nextAt = state.freshAfter(1, at);
-            } else if (remaining == 0) {
-                // A queued decision describes a moment still to come, so the state must not take it for the present.
-                nextAt = state.take(limit, held + 1, Long.MIN_VALUE, at, Long.MIN_VALUE, false);
-            }
-            if (nextAt != LimitState.RETRY) {
-                long freshAt = held > 0 ? state.freshAfter(held, at) : state.freshAt();
-                return new Quota(limit, remaining, nextAt - at, Math.max(at, freshAt) - at);
-            }
-        }
+        Quota quota;
+        do {
+            quota = state(limits, index).quota(limit, limit.isLeaky() ? 0 : held, at);
+        } while (quota == null);
+        return quota;
     }
 
     private LimitState state(Limits limits, int index) {
@@ -292,7 +280,8 @@ public class Usage {
         while (true) {
             LimitState state = previous == null ? states : previous.next;
             if (state == null) {
-                // States of lower rank come first. A copy holds their place without being found as this limit's.
+                // The list is in order of rank, so missing lower ranks get placeholders. Each has a copy of the
+                // limit, as states are found by the identity of their limit.
                 state = link(previous, LimitState.of(toSkip == 0 ? limit : limit.withZone(limit.zone())));
             }
             if (state.limit.sharesUsageWith(limit) && toSkip-- == 0) {

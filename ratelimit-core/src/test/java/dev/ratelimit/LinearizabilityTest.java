@@ -63,10 +63,15 @@ public class LinearizabilityTest {
             held.decrementAndGet();
         }
 
+        void chargeOne() {
+            usage.charge(large, 1, false, NOW);
+            held.incrementAndGet();
+        }
+
         @Validate
         public void everyPermitIsAccountedFor() {
             for (Decision.Quota quota : usage.look(large, 0, 0, NOW).quotas()) {
-                if (quota.remaining() != quota.limit().permits() - held.get()) {
+                if (quota.remaining() != Math.max(0, quota.limit().permits() - held.get())) {
                     throw new IllegalStateException(held + " permits are held, yet the quota is " + quota);
                 }
             }
@@ -88,6 +93,11 @@ public class LinearizabilityTest {
         @Operation(runOnce = true)
         public void giveBack() {
             giveBackTheFirst();
+        }
+
+        @Operation
+        public void charge() {
+            chargeOne();
         }
     }
 

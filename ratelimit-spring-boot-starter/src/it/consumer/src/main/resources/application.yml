@@ -15,7 +15,7 @@ ratelimit:
       key: ip
       limit: 2/hour
     login:
-      paths: /account
+      paths: /account, POST /login
       key: ip
       limit: 2/hour
       count-only: auth-failure

@@ -1,5 +1,7 @@
 package dev.ratelimit.spring;
 
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideOutsideOfPackages;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 
@@ -23,44 +25,55 @@ class ArchitectureTest {
         slices().matching("dev.(**)").should().beFreeOfCycles().check(CLASSES);
     }
 
+    /** Each package, and all that it may use besides the core and the types that applications import. */
     @ParameterizedTest
     @CsvSource({
-        "store, policy redis aop web actuate",
-        "redis, aop web actuate",
-        "policy, redis aop web actuate",
-        "aop, redis web actuate",
-        "web, redis aop actuate"
+        "support, ''",
+        "web, ''",
+        "store, ''",
+        "store.memory, store",
+        "store.shared, store store.memory support",
+        "store.redis, store store.memory store.shared support",
+        "engine, store store.memory support",
+        "http, engine support",
+        "aop, engine store support",
+        "servlet.security, support",
+        "servlet, aop engine http servlet.security support web",
+        "admin, engine store support",
+        "actuate, admin engine store store.shared"
     })
-    void aRequestFlowsOneWay(String lower, String others) {
+    void aRequestFlowsOneWay(String name, String allowed) {
+        String[] packages = Stream.of((name + " " + allowed).strip().split(" "))
+                .map(each -> STARTER + "." + each)
+                .toArray(String[]::new);
         noClasses()
                 .that()
-                .resideInAPackage(STARTER + "." + lower)
+                .resideInAPackage(STARTER + "." + name)
                 .should()
-                .dependOnClassesThat()
-                .resideInAnyPackage(Stream.of(others.split(" "))
-                        .map(name -> STARTER + "." + name)
-                        .toArray(String[]::new))
+                .dependOnClassesThat(resideInAPackage(STARTER + ".*..").and(resideOutsideOfPackages(packages)))
                 .check(CLASSES);
     }
 
-    @Test
-    void policiesAndAllBelowThemKnowNoHttp() {
+    /** Each library, and the only packages that may use it. */
+    @ParameterizedTest
+    @CsvSource({
+        "jakarta.servlet.., servlet.. web actuate",
+        "org.springframework.web.servlet.., servlet.. actuate",
+        "org.springframework.http.., servlet.. http actuate",
+        "org.springframework.web.., servlet.. http actuate",
+        "org.springframework.security.web.., servlet.security",
+        "io.lettuce.., store.redis",
+        "org.springframework.data.redis.., store.redis"
+    })
+    void aLibraryStaysInItsAdapter(String library, String adapters) {
         noClasses()
                 .that()
-                .resideInAnyPackage(
-                        "dev.ratelimit",
-                        STARTER,
-                        STARTER + ".policy",
-                        STARTER + ".store",
-                        STARTER + ".redis",
-                        STARTER + ".aop")
+                .resideOutsideOfPackages(Stream.of(adapters.split(" "))
+                        .map(name -> STARTER + "." + name)
+                        .toArray(String[]::new))
                 .should()
                 .dependOnClassesThat()
-                .resideInAnyPackage(
-                        "jakarta.servlet..",
-                        "org.springframework.web..",
-                        "org.springframework.http..",
-                        "org.springframework.security.web..")
+                .resideInAPackage(library)
                 .check(CLASSES);
     }
 

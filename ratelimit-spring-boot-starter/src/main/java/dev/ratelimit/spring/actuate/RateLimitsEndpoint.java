@@ -35,7 +35,7 @@ import org.springframework.lang.Nullable;
 public final class RateLimitsEndpoint {
 
     /** The endpoint's name in the actuator. */
-    public static final String ID = "ratelimits";
+    static final String ID = "ratelimits";
 
     /** The parameter that the path supplies. */
     static final String SELECTOR = "policyName";
@@ -46,8 +46,7 @@ public final class RateLimitsEndpoint {
     private final Policies policies;
     private final LiveChanges changes;
 
-    /** Creates the endpoint. */
-    public RateLimitsEndpoint(Policies policies, LiveChanges changes) {
+    RateLimitsEndpoint(Policies policies, LiveChanges changes) {
         this.policies = policies;
         this.changes = changes;
     }

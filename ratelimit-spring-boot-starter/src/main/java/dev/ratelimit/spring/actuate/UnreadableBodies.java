@@ -30,7 +30,6 @@ final class UnreadableBodies implements HandlerExceptionResolver, Ordered {
 
     private final ObjectProvider<PathMappedEndpoints> endpoints;
 
-    /** Creates the resolver, for wherever the endpoint is mapped. */
     UnreadableBodies(ObjectProvider<PathMappedEndpoints> endpoints) {
         this.endpoints = endpoints;
     }

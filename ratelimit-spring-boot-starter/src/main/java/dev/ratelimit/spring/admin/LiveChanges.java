@@ -28,7 +28,6 @@ public final class LiveChanges implements SmartLifecycle {
     private volatile @Nullable SharedSettings shared;
     private volatile @Nullable ThreadPoolTaskScheduler poller;
 
-    /** Creates the changes of these policies. */
     public LiveChanges(Policies policies) {
         this.policies = policies;
     }

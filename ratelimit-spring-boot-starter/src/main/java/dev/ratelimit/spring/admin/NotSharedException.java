@@ -5,7 +5,6 @@ public final class NotSharedException extends RuntimeException {
 
     private static final long serialVersionUID = 1;
 
-    /** Creates the exception. */
     public NotSharedException() {
         super("The shared store is out of reach, so nothing was changed. Try again once it answers.");
     }

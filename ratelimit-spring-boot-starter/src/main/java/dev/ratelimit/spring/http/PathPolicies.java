@@ -51,7 +51,6 @@ public final class PathPolicies {
     /** A pattern and the path that it matched. */
     public record Match(Entry entry, PathContainer path) implements Key.Site {
 
-        /** Returns the policy. */
         public Policy policy() {
             return entry.policy;
         }

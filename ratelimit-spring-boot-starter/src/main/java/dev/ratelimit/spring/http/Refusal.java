@@ -49,7 +49,6 @@ public final class Refusal {
         violated.add(name);
     }
 
-    /** Returns the status. */
     public HttpStatus status() {
         return storeUnavailable ? HttpStatus.SERVICE_UNAVAILABLE : HttpStatus.TOO_MANY_REQUESTS;
     }

@@ -19,10 +19,10 @@ import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
  */
 final class EarlyDecisions implements WebMvcConfigurer {
 
-    private final Exchanges exchanges;
+    private final Supplier<Exchanges> exchanges;
     private final Supplier<LimitedMethods> methods;
 
-    EarlyDecisions(Exchanges exchanges, Supplier<LimitedMethods> methods) {
+    EarlyDecisions(Supplier<Exchanges> exchanges, Supplier<LimitedMethods> methods) {
         this.exchanges = exchanges;
         this.methods = methods;
     }
@@ -42,7 +42,7 @@ final class EarlyDecisions implements WebMvcConfigurer {
             if (handler instanceof HandlerMethod mapped && request.getDispatcherType() == DispatcherType.REQUEST) {
                 LimitedMethod method = methods.get().decidableEarly(mapped.getBean(), mapped.getMethod());
                 if (method != null) {
-                    Exchange exchange = exchanges.of(request, response);
+                    Exchange exchange = exchanges.get().of(request, response);
                     method.prepay(exchange, exchange.admission);
                 }
             }

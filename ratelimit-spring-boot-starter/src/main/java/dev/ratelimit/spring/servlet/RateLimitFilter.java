@@ -66,8 +66,10 @@ final class RateLimitFilter implements Filter {
         WaitingRoom.markServerThread();
         if (settles && request.getDispatcherType() == DispatcherType.REQUEST) {
             new Settlement(exchanges.of(request, response), response)
-                    .follow((watchedRequest, watchedResponse) ->
-                            limit((HttpServletRequest) watchedRequest, (HttpServletResponse) watchedResponse, chain));
+                    .follow(
+                            request,
+                            (watchedRequest, watchedResponse) -> limit(
+                                    (HttpServletRequest) watchedRequest, (HttpServletResponse) watchedResponse, chain));
         } else {
             limit(request, response, chain);
         }

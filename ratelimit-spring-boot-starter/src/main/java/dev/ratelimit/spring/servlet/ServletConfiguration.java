@@ -128,10 +128,13 @@ public final class ServletConfiguration {
             return new RefusalResolver(refusals, context);
         }
 
-        /** Fetches the limited methods late, as they need beans of the application's that may in turn need Spring MVC. */
+        /** Fetches its parts late, as they need beans of the application's that may in turn need Spring MVC. */
         @Bean
-        EarlyDecisions rateLimitEarlyDecisions(Exchanges exchanges, ObjectProvider<LimitedMethods> methods) {
-            return new EarlyDecisions(exchanges, SingletonSupplier.of(methods::getObject)::obtain);
+        EarlyDecisions rateLimitEarlyDecisions(
+                ObjectProvider<Exchanges> exchanges, ObjectProvider<LimitedMethods> methods) {
+            return new EarlyDecisions(
+                    SingletonSupplier.of(exchanges::getObject)::obtain,
+                    SingletonSupplier.of(methods::getObject)::obtain);
         }
     }
 

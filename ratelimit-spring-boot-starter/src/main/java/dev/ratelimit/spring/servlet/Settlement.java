@@ -31,14 +31,14 @@ final class Settlement implements AsyncListener {
         }
     }
 
-    void follow(FilterChain chain) throws IOException, ServletException {
-        HttpServletRequest request = exchange.login;
+    void follow(HttpServletRequest request, FilterChain chain) throws IOException, ServletException {
+        exchange.login.setRequest(request);
         CommitWatcher watched = new CommitWatcher(response, () -> settle(response.getStatus()));
         boolean returned = false;
         exchange.admission.expectOutcome();
         FOLLOWED.set(exchange);
         try {
-            chain.doFilter(request, watched);
+            chain.doFilter(exchange.login, watched);
             returned = true;
         } catch (IOException | ServletException | RuntimeException e) {
             exchange.note(e);

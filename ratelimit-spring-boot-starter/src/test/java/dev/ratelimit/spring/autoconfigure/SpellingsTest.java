@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
 import dev.ratelimit.spring.RateLimiters;
+import dev.ratelimit.spring.engine.Mode;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.engine.PolicySpec;
@@ -191,7 +192,7 @@ class SpellingsTest {
         assertThat(spec.key()).hasToString("ip, header:X-Key");
         assertThat(spec.options().maxKeys()).isEqualTo(10_000);
         assertThat(spec.maxWaitNanos()).isEqualTo(2_000_000_000L);
-        assertThat(spec.mode()).hasToString("SHADOW");
+        assertThat(spec.mode()).isEqualTo(Mode.SHADOW);
     }
 
     @Test

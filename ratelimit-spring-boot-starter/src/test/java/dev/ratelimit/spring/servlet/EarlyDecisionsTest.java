@@ -6,6 +6,7 @@ import dev.ratelimit.ManualTimeSource;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
+import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.engine.Tier;
@@ -32,6 +33,7 @@ import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.convert.ConversionService;
 import org.springframework.http.HttpStatus;
+import org.springframework.http.ResponseEntity;
 import org.springframework.security.access.AccessDeniedException;
 import org.springframework.security.access.prepost.PreAuthorize;
 import org.springframework.security.authentication.TestingAuthenticationToken;
@@ -44,7 +46,6 @@ import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
-import org.springframework.web.context.request.RequestContextHolder;
 import org.springframework.web.servlet.HandlerInterceptor;
 import org.springframework.web.servlet.config.annotation.InterceptorRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
@@ -53,7 +54,6 @@ import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 class EarlyDecisionsTest {
 
     private static final AtomicInteger resolved = new AtomicInteger();
-    private static final AtomicInteger millisAfterNextReading = new AtomicInteger();
     private static final ManualTimeSource time = new ManualTimeSource(Instant.parse("2027-01-01T00:00:00Z"));
     private static TestApp app;
 
@@ -121,6 +121,12 @@ class EarlyDecisionsTest {
             return n;
         }
 
+        @GetMapping("/client-errors")
+        @RateLimited(policy = "errors")
+        ResponseEntity<Void> clientErrors(@RequestParam int n) {
+            return ResponseEntity.status(n).build();
+        }
+
         @PostMapping("/form")
         @RateLimited(value = "1/min", key = "param:tenant")
         String form(@RequestBody String body) {
@@ -173,13 +179,7 @@ class EarlyDecisionsTest {
 
         @Bean
         TimeSource time() {
-            return () -> {
-                long reading = time.epochNanos();
-                if (RequestContextHolder.getRequestAttributes() != null) {
-                    advance(millisAfterNextReading.getAndSet(0));
-                }
-                return reading;
-            };
+            return time;
         }
     }
 
@@ -219,6 +219,8 @@ class EarlyDecisionsTest {
                 "ratelimit.policies.tiered.limit=1/min",
                 "ratelimit.policies.tiered.tiers.gold.limit=9/min",
                 "ratelimit.policies.tiered.tiers.gold.roles=GOLD",
+                "ratelimit.policies.errors.limit=1/day",
+                "ratelimit.policies.errors.count-only=4xx",
                 "ratelimit.policies.single.limit=1/day",
                 "ratelimit.policies.single.key=ip",
                 "ratelimit.policies.single.paths=/paid-by-path",
@@ -248,7 +250,7 @@ class EarlyDecisionsTest {
     }
 
     @Test
-    void onlyARequestOverItsLimitIsDecidedBeforeItsArgumentsAreRead() {
+    void aRequestOverItsLimitIsRefusedBeforeItsArgumentsAreReadAndAMalformedOneCostsNothing() {
         assertThat(statuses("/plain", "x", "1", "x", "1")).containsExactly(400, 200, 429, 429);
         assertThat(app.get("/plain?n=x", "Client", "another").statusCode()).isEqualTo(400);
 
@@ -268,15 +270,22 @@ class EarlyDecisionsTest {
     }
 
     @Test
-    void aLastPermitThatThePathHasTakenForThisRequestIsNoReasonToDecideEarly() {
+    void aMalformedRequestPaysItsPathAndNotItsHandler() {
         assertThat(statuses("/paid-by-path", "x")).containsExactly(400);
-        assertThat(app.bean(Policies.class).get("beside").tierOf("any").allowed())
-                .isZero();
+
+        RateLimiters limiters = app.bean(RateLimiters.class);
+        assertThat(limiters.policy("single").decide("127.0.0.1", 0).remaining()).isZero();
+        assertThat(limiters.policy("beside").decide("ann", 0).remaining()).isEqualTo(9);
     }
 
     @Test
-    void aRequestThatMayQueueIsNotDecidedEarly() {
-        assertThat(statuses("/queued", "1", "x")).containsExactly(200, 400);
+    void aMalformedRequestIsNoOutcomeOfAHandlerThatItNeverReached() {
+        assertThat(statuses("/client-errors", "x", "x", "404", "404")).containsExactly(400, 400, 404, 429);
+    }
+
+    @Test
+    void aMalformedRequestThatHasQueuedGivesItsPlaceBack() {
+        assertThat(statuses("/queued", "1", "x", "1", "1")).containsExactly(200, 400, 200, 429);
     }
 
     @Test
@@ -299,15 +308,12 @@ class EarlyDecisionsTest {
     }
 
     @Test
-    void aPermitThatComesDueDuringAnEarlyDecisionIsChargedAndCountedOnce() {
-        statuses("/plain", "1");
-        millisAfterNextReading.set(100);
-
+    void anEarlyAdmissionHasItsHeadersAndIsChargedAndCountedOnce() {
         HttpResponse<String> admitted = app.get("/plain?n=7");
 
         assertThat(admitted.body()).isEqualTo("7");
         assertThat(admitted.headers().allValues("X-RateLimit-Remaining")).containsExactly("0");
-        assertThat(plainTier().allowed()).isEqualTo(2);
+        assertThat(plainTier().allowed()).isOne();
         assertThat(statuses("/plain", "1")).containsExactly(429);
     }
 

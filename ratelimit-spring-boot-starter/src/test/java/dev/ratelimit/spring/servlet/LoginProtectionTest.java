@@ -123,6 +123,8 @@ class LoginProtectionTest {
         void breaks(HttpServletResponse response) throws IOException {
             response.setStatus(401);
             response.setContentLength(0);
+            // The server drops the connection afterwards, so the client must not send its next request on it.
+            response.setHeader("Connection", "close");
             response.flushBuffer();
             throw new IOException("The rest could not be written");
         }
@@ -171,23 +173,21 @@ class LoginProtectionTest {
         until(() -> "3600".equals(retryAfter(attempt("/open/path/throws", "ann", "right"))));
     }
 
-    /** Sends 50 attempts at once, and returns the statuses of those that got as far as a password check. */
-    private List<Integer> fiftyAtOnce(String url, String password) {
+    /** Sends attempts at once, and holds the first five in their password check until so many others are answered. */
+    private List<HttpResponse<String>> atOnce(int count, String url, String password, int answeredMeanwhile) {
         passwords.checks.set(0);
         passwords.gate = new CompletableFuture<>();
         var attempts = Stream.generate(
                         () -> CompletableFuture.supplyAsync(() -> attempt(url, "ann", password), NEW_THREAD))
-                .limit(50)
+                .limit(count)
                 .toList();
-        until(() -> passwords.checks.get()
-                        + attempts.stream().filter(CompletableFuture::isDone).count()
-                == 50);
-        var held = attempts.stream().filter(attempt -> !attempt.isDone()).toList();
-        assertThat(attempts.stream().filter(CompletableFuture::isDone).map(attempt -> retryAfter(attempt.join())))
-                .hasSize(45)
-                .containsOnly("1");
+        until(() -> passwords.checks.get() >= 5
+                && attempts.stream().filter(CompletableFuture::isDone).count() >= answeredMeanwhile);
+        assertThat(attempts)
+                .filteredOn(CompletableFuture::isDone)
+                .allMatch(attempt -> retryAfter(attempt.join()).equals("1"));
         passwords.gate.complete(null);
-        return held.stream().map(attempt -> attempt.join().statusCode()).toList();
+        return attempts.stream().map(CompletableFuture::join).toList();
     }
 
     static List<String> urls() {
@@ -197,6 +197,8 @@ class LoginProtectionTest {
                 "/forbid/signin",
                 "/forward/signin",
                 "/issue/signin",
+                "/quiet/signin",
+                "/json/signin",
                 "/basic",
                 "/own/basic",
                 "/open/path/throws",
@@ -210,7 +212,10 @@ class LoginProtectionTest {
     @ParameterizedTest
     @MethodSource("urls")
     void ofFiftyWrongPasswordsAtOnceFiveAreCheckedAndThenComesTheBan(String url) {
-        assertThat(fiftyAtOnce(url, "wrong")).hasSize(5);
+        // One address has 25 places to wait in.
+        assertThat(atOnce(50, url, "wrong", 20))
+                .filteredOn(response -> retryAfter(response) == null)
+                .hasSize(5);
 
         awaitBan();
         assertThat(passwords.checks).hasValue(5);
@@ -218,8 +223,8 @@ class LoginProtectionTest {
 
     @ParameterizedTest
     @MethodSource("urls")
-    void rightPasswordsCostNothingAndStartNoBan(String url) {
-        assertThat(fiftyAtOnce(url, "right")).allMatch(status -> status < 400);
+    void thirtyRightPasswordsAtOnceAllPassAndCostNothing(String url) {
+        assertThat(atOnce(30, url, "right", 0)).allMatch(response -> response.statusCode() < 400);
 
         awaitWholeBudget();
         assertThat(attempt(url, "ann", "right").statusCode()).isLessThan(400);
@@ -244,6 +249,14 @@ class LoginProtectionTest {
                 .isEqualTo(401);
 
         awaitWholeBudget();
+    }
+
+    @Test
+    void anAnonymousPostThatSpringSecurityTurnsAwayUnreadIsNoFailure() {
+        var order = app.request("/spa/orders", FROM, address, "Content-Type", "application/json")
+                .POST(HttpRequest.BodyPublishers.ofString("{\"book\":7}"));
+
+        assertThat(statuses(6, () -> send(order))).containsOnly(401);
     }
 
     @Test

@@ -2,6 +2,7 @@ package dev.ratelimit.spring.servlet;
 
 import static org.springframework.security.config.Customizer.withDefaults;
 
+import jakarta.servlet.Filter;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
@@ -16,6 +17,7 @@ import org.springframework.security.authentication.UsernamePasswordAuthenticatio
 import org.springframework.security.authentication.dao.DaoAuthenticationProvider;
 import org.springframework.security.config.annotation.web.builders.HttpSecurity;
 import org.springframework.security.core.Authentication;
+import org.springframework.security.core.AuthenticationException;
 import org.springframework.security.core.userdetails.UserDetailsService;
 import org.springframework.security.crypto.password.PasswordEncoder;
 import org.springframework.security.web.SecurityFilterChain;
@@ -127,6 +129,38 @@ class LoginStyles {
                 .csrf(csrf -> csrf.disable())
                 .oneTimeTokenLogin(login ->
                         login.tokenGenerationSuccessHandler((request, response, token) -> response.setStatus(202)))
+                .build();
+    }
+
+    @Bean
+    @Order(9)
+    SecurityFilterChain failsWithoutItsFailureHandler(HttpSecurity http) throws Exception {
+        var login = new UsernamePasswordAuthenticationFilter(silent) {
+            @Override
+            protected void unsuccessfulAuthentication(
+                    HttpServletRequest request, HttpServletResponse response, AuthenticationException failure) {
+                response.setHeader("X-Login", "failed");
+            }
+        };
+        login.setFilterProcessesUrl("/quiet/signin");
+        return under("/quiet", http)
+                .addFilterAt(login, UsernamePasswordAuthenticationFilter.class)
+                .build();
+    }
+
+    @Bean
+    @Order(10)
+    SecurityFilterChain readsTheBodyInAPlainFilter(HttpSecurity http) throws Exception {
+        Filter login = (request, response, chain) -> {
+            String[] fields = request.getReader().readLine().split("[=&]", -1);
+            try {
+                check(fields[1], fields[3]);
+            } catch (AuthenticationException e) {
+                ((HttpServletResponse) response).setStatus(401);
+            }
+        };
+        return under("/json", http)
+                .addFilterAt(login, UsernamePasswordAuthenticationFilter.class)
                 .build();
     }
 

@@ -178,17 +178,30 @@ class MaxWaitTest {
     }
 
     @Test
+    void oneClientsQueueLeavesPlacesForAnotherPolicysClients() {
+        app.get("/crowd");
+        var flood = atOnce(app, 60, "/crowd");
+        awaitAnswers(flood, 35);
+
+        var others = atOnce(app, 4, "/even");
+        time.awaitSleepers(25 + 3);
+        time.advance(Duration.ofSeconds(1));
+
+        assertThat(awaitAnswers(others, 4)).map(HttpResponse::statusCode).containsOnly(200);
+    }
+
+    @Test
     void fiveHundredClientsOnALimitedRouteLeaveOtherRoutesAnswering() {
         app.get("/crowd");
         var sent = atOnce(app, 500, "/crowd");
 
-        assertThat(awaitAnswers(sent, 450)).map(SecuredApp::retryAfter).containsOnly("1");
-        time.awaitSleepers(50);
+        assertThat(awaitAnswers(sent, 475)).map(SecuredApp::retryAfter).containsOnly("1");
+        time.awaitSleepers(25);
         assertThat(app.get("/free").statusCode()).isEqualTo(200);
 
         time.advance(Duration.ofSeconds(50));
         assertThat(awaitAnswers(sent, 500))
                 .filteredOn(response -> response.statusCode() == 200)
-                .hasSize(50);
+                .hasSize(25);
     }
 }

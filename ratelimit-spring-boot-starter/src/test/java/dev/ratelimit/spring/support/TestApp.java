@@ -19,7 +19,9 @@ import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.boot.jetty.autoconfigure.servlet.JettyServletWebServerAutoConfiguration;
+import org.springframework.boot.jetty.servlet.JettyServletWebServerFactory;
 import org.springframework.boot.tomcat.autoconfigure.servlet.TomcatServletWebServerAutoConfiguration;
+import org.springframework.boot.tomcat.servlet.TomcatServletWebServerFactory;
 import org.springframework.boot.webmvc.autoconfigure.DispatcherServletAutoConfiguration;
 import org.springframework.boot.webmvc.autoconfigure.WebMvcAutoConfiguration;
 import org.springframework.boot.webmvc.autoconfigure.error.ErrorMvcAutoConfiguration;
@@ -137,7 +139,26 @@ public final class TestApp implements AutoCloseable {
 
     public enum Server {
         TOMCAT,
-        JETTY
+        JETTY;
+
+        /** Returns the class that chooses this server. */
+        public Class<?> configuration() {
+            return this == TOMCAT ? OnTomcat.class : OnJetty.class;
+        }
+    }
+
+    static class OnTomcat {
+        @Bean
+        TomcatServletWebServerFactory server() {
+            return new TomcatServletWebServerFactory();
+        }
+    }
+
+    static class OnJetty {
+        @Bean
+        JettyServletWebServerFactory server() {
+            return new JettyServletWebServerFactory();
+        }
     }
 
     @ImportAutoConfiguration(TomcatServletWebServerAutoConfiguration.class)

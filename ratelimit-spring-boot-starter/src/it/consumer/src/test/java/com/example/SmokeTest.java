@@ -8,6 +8,7 @@ import java.io.File;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.net.Socket;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
@@ -126,6 +127,28 @@ class SmokeTest {
         }
 
         assertThat(statuses).containsExactly(200, 401, 401, 429);
+    }
+
+    /** Tomcat 10 reads such a form as an empty one, where the other servers throw. */
+    @Test
+    @EnabledIfSystemProperty(named = "full", matches = "true")
+    void aLoginFormThatIsCutOffDoesNotCount() throws Exception {
+        HttpResponse<String> page = get("/login", "192.0.2.8");
+        String session = page.headers().firstValue("Set-Cookie").orElseThrow().replaceFirst(";.*", "");
+        String token = page.body().replaceFirst("(?s).*name=\"_csrf\"[^>]*value=\"([^\"]+)\".*", "$1");
+        String half = "POST /login HTTP/1.1\r\nHost: localhost\r\nX-Forwarded-For: 192.0.2.8\r\nCookie: " + session
+                + "\r\nX-CSRF-TOKEN: " + token + "\r\nContent-Type: application/x-www-form-urlencoded"
+                + "\r\nContent-Length: 32\r\n\r\nusername=customer&pass";
+        for (int i = 0; i < 3; i++) {
+            try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), port)) {
+                socket.getOutputStream().write(half.getBytes(UTF_8));
+                socket.shutdownOutput();
+                assertThat(new String(socket.getInputStream().readAllBytes(), UTF_8))
+                        .doesNotContain(" 403 ");
+            }
+        }
+
+        assertThat(get("/account", "192.0.2.8").statusCode()).isEqualTo(200);
     }
 
     @Test
