@@ -23,6 +23,9 @@ final class Exchange implements Caller, Request {
     final Admission admission;
     final LoginEvidence login;
 
+    /** Whether a {@link Settlement} is waiting for its end. */
+    volatile boolean isFollowed;
+
     private final Exchanges shared;
     private HttpServletRequest request;
     private HttpServletResponse response;

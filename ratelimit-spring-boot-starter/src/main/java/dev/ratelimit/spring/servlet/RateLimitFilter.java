@@ -39,23 +39,17 @@ final class RateLimitFilter implements Filter {
     private final @Nullable SecurityChains securityBehind;
     private final boolean settles;
 
-    /**
-     * Creates a filter.
-     *
-     * @param securityBehind Spring Security, if this stands ahead of it
-     * @param outermost whether no other of these stands ahead of this one
-     */
+    /** The second argument is Spring Security, if this filter stands ahead of it. */
     RateLimitFilter(
             Supplier<PathPolicies> paths,
-            Exchanges exchanges,
-            Refusals refusals,
             @Nullable SecurityChains securityBehind,
-            boolean outermost) {
+            Exchanges exchanges,
+            Refusals refusals) {
         this.paths = paths;
+        this.securityBehind = securityBehind;
         this.exchanges = exchanges;
         this.refusals = refusals;
-        this.securityBehind = securityBehind;
-        this.settles = outermost && exchanges.dependOnOutcomes();
+        this.settles = exchanges.dependOnOutcomes();
     }
 
     @Override
@@ -64,8 +58,9 @@ final class RateLimitFilter implements Filter {
         HttpServletRequest request = (HttpServletRequest) servletRequest;
         HttpServletResponse response = (HttpServletResponse) servletResponse;
         WaitingRoom.markServerThread();
-        if (settles && request.getDispatcherType() == DispatcherType.REQUEST) {
-            new Settlement(exchanges.of(request, response), response)
+        Exchange exchange = settles ? exchanges.of(request, response) : null;
+        if (exchange != null && !exchange.isFollowed) {
+            new Settlement(exchange, response)
                     .follow(
                             request,
                             (watchedRequest, watchedResponse) -> limit(

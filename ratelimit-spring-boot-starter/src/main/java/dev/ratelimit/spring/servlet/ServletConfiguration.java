@@ -100,14 +100,14 @@ public final class ServletConfiguration {
 
     @Bean
     FilterRegistrationBean<RateLimitFilter> rateLimitFilterBeforeSecurity(Exchanges exchanges, Refusals refusals) {
-        var filter = register(new RateLimitFilter(paths::obtain, exchanges, refusals, security, true), -1);
+        var filter = register(new RateLimitFilter(paths::obtain, security, exchanges, refusals), -1);
         filter.setEnabled(security != null);
         return filter;
     }
 
     @Bean
     FilterRegistrationBean<RateLimitFilter> rateLimitFilter(Exchanges exchanges, Refusals refusals) {
-        var filter = register(new RateLimitFilter(paths::obtain, exchanges, refusals, null, security == null), 1);
+        var filter = register(new RateLimitFilter(paths::obtain, null, exchanges, refusals), 1);
         filter.setDispatcherTypes(DispatcherType.REQUEST, DispatcherType.FORWARD);
         return filter;
     }

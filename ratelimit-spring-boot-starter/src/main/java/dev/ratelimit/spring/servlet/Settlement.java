@@ -35,6 +35,7 @@ final class Settlement implements AsyncListener {
         exchange.login.setRequest(request);
         CommitWatcher watched = new CommitWatcher(response, () -> settle(response.getStatus()));
         boolean returned = false;
+        exchange.isFollowed = true;
         exchange.admission.expectOutcome();
         FOLLOWED.set(exchange);
         try {
@@ -51,9 +52,14 @@ final class Settlement implements AsyncListener {
             } else {
                 // A client that hangs up once it has read the status has still been told that status.
                 boolean told = returned || response.isCommitted();
-                settle(told ? response.getStatus() : HttpServletResponse.SC_INTERNAL_SERVER_ERROR);
+                end(told ? response.getStatus() : HttpServletResponse.SC_INTERNAL_SERVER_ERROR);
             }
         }
+    }
+
+    private void end(int status) {
+        exchange.isFollowed = false;
+        settle(status);
     }
 
     private void settle(int status) {
@@ -62,7 +68,7 @@ final class Settlement implements AsyncListener {
 
     @Override
     public void onComplete(AsyncEvent event) {
-        settle(response.getStatus());
+        end(response.getStatus());
     }
 
     @Override

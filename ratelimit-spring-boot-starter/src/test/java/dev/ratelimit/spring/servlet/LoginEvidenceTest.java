@@ -15,6 +15,7 @@ import dev.ratelimit.ManualTimeSource;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.support.TestApp;
 import dev.ratelimit.spring.support.TestApp.Server;
+import jakarta.servlet.Filter;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.io.InputStream;
@@ -38,6 +39,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.web.server.context.WebServerApplicationContext;
+import org.springframework.boot.web.servlet.FilterRegistrationBean;
+import org.springframework.context.annotation.Bean;
+import org.springframework.core.Ordered;
 import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PostMapping;
@@ -70,6 +74,16 @@ class LoginEvidenceTest {
         @RequestMapping("/open/am-i-signed-in")
         ResponseEntity<Void> anonymous() {
             return ResponseEntity.status(401).build();
+        }
+
+        /** Forwards ahead of every other filter, as one that rewrites URLs does. */
+        @Bean
+        FilterRegistrationBean<Filter> rewriting() {
+            var registration = new FilterRegistrationBean<Filter>((request, response, chain) ->
+                    request.getRequestDispatcher("/open/api").forward(request, response));
+            registration.addUrlPatterns("/old-api");
+            registration.setOrder(Ordered.HIGHEST_PRECEDENCE);
+            return registration;
         }
 
         @GetMapping("/open/api")
@@ -227,6 +241,11 @@ class LoginEvidenceTest {
         handlers.end.complete(null);
         assertThat(polls).allMatch(poll -> poll.join().statusCode() == 200);
         assertThat(login("right").statusCode()).isEqualTo(302);
+    }
+
+    @Test
+    void aRequestThatArrivesOnlyAsAForwardIsSettledToo() {
+        assertThat(statuses(55, () -> app.get("/old-api", FROM, address))).containsOnly(200);
     }
 
     @Test
