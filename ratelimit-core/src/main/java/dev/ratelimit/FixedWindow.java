@@ -81,7 +81,7 @@ final class FixedWindow extends LimitState {
     }
 
     @Override
-    long freshAfter(long permits, long at) {
+    long freshAfter(Limit asked, long permits, long at) {
         return Math.max(freshAt(), limit.windows.end(at));
     }
 }

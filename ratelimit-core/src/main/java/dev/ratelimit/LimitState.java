@@ -74,19 +74,19 @@ abstract class LimitState {
     abstract long freshAt();
 
     /** Returns what {@link #freshAt} would say if permits were charged at a moment. */
-    abstract long freshAfter(long permits, long at);
+    abstract long freshAfter(Limit asked, long permits, long at);
 
     /** Describes a limit at a moment, as if the held permits were charged then. Null means as much as {@link #RETRY}. */
     final @Nullable Quota quota(Limit asked, long held, long at) {
         long remaining = Math.max(0, remaining(asked, at) - held);
         long nextAt = at;
         if (held >= asked.burst()) {
-            nextAt = freshAfter(1, at);
+            nextAt = freshAfter(asked, 1, at);
         } else if (remaining == 0) {
             // A queued decision describes a moment still to come, which must not be taken for the present.
             nextAt = take(asked, held + 1, Long.MIN_VALUE, at, Long.MIN_VALUE, false);
         }
-        long freshAt = held > 0 ? freshAfter(held, at) : freshAt();
+        long freshAt = held > 0 ? freshAfter(asked, held, at) : freshAt();
         return nextAt == RETRY ? null : new Quota(asked, remaining, nextAt - at, Math.max(at, freshAt) - at);
     }
 

@@ -71,7 +71,7 @@ final class SlidingCounter extends LimitState {
     }
 
     @Override
-    synchronized long freshAfter(long permits, long at) {
+    synchronized long freshAfter(Limit asked, long permits, long at) {
         return windowOf(at) + 2 * limit.periodNanos;
     }
 

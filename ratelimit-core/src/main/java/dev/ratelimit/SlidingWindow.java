@@ -92,7 +92,7 @@ final class SlidingWindow extends LimitState {
     }
 
     @Override
-    long freshAfter(long permits, long at) {
+    long freshAfter(Limit asked, long permits, long at) {
         return Math.max(freshAt(), at + limit.periodNanos);
     }
 

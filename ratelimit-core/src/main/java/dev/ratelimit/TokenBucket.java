@@ -118,8 +118,11 @@ final class TokenBucket extends LimitState {
     }
 
     @Override
-    long freshAfter(long permits, long at) {
-        return limit.ticks.startOf(fullAfter(settled(), permits, limit.ticks.at(at)));
+    long freshAfter(Limit asked, long permits, long at) {
+        // A full bucket has no debt at its old rate, so the charge would move it to the new one.
+        return freshAt() <= at && !isUnder(asked)
+                ? new TokenBucket(asked).freshAfter(asked, permits, at)
+                : limit.ticks.startOf(fullAfter(settled(), permits, limit.ticks.at(at)));
     }
 
     /**

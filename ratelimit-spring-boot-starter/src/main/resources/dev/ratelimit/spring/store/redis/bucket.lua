@@ -43,7 +43,7 @@ function bucket.remaining(use, limit, at)
 end
 
 function bucket.freshAfter(use, limit, permits, at)
-  return max(use.fresh, at) + ceil(permits * limit.period / (use.fresh > now and use[RATE] or limit.permits))
+  return max(use.fresh, at) + ceil(permits * limit.period / (use.fresh > at and use[RATE] or limit.permits))
 end
 
 function bucket.refund(use, limit, permits, take)
