@@ -7,7 +7,7 @@ local GRANTED, FITS, BUSY, REFUSED = 0, 1, 2, 3
 -- Returns the first moment at which all limits but the leaky buckets have room for so many permits.
 local function roomAt(operation, permits)
   local limits, at = operation.limits, now
-  for i = 1, #limits do
+  for i = 1, permits > 0 and #limits or 0 do
     local limit = limits[i]
     if not limit.leaky then
       at = permits > limit.burst and NEVER or at < NEVER and limit.algorithm.fits(operation[i], limit, permits, at) or at
