@@ -99,7 +99,11 @@ final class RefusalCache {
     void note(TimedResult seen) {
         Acquire request = seen.result().request();
         if (seen.result().isGrant()) {
-            forget(request.key());
+            // Only refusals go. If other clients' grants erased the rest, each would let a refused flood through once.
+            if (memos(request.key()).stream()
+                    .anyMatch(memo -> memo.seen.result().status() != Status.FITS)) {
+                forget(request.key());
+            }
         } else if (request.intent() != Intent.PEEK) {
             long life = seen.isTimedRefusal() ? seen.result().decision().waitNanos() : SHELF_LIFE;
             Memo memo = new Memo(seen, seen.since() + life, new AtomicLong());
