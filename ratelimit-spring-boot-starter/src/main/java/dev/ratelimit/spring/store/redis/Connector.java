@@ -4,6 +4,7 @@ import dev.ratelimit.spring.support.PrivateMembers;
 import io.lettuce.core.AbstractRedisClient;
 import io.lettuce.core.ClientOptions;
 import io.lettuce.core.ClientOptions.DisconnectedBehavior;
+import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisClient;
 import io.lettuce.core.TimeoutOptions;
 import io.lettuce.core.api.StatefulConnection;
@@ -166,7 +167,10 @@ final class Connector implements AutoCloseable {
     record Link(StatefulConnection<?, ?> connection, RedisClusterAsyncCommands<byte[], byte[]> commands) {
 
         void close() {
-            connection.close();
+            // Shutting a client down closes its connections, and Lettuce warns about closing one again.
+            if (!(connection instanceof RedisChannelHandler<?, ?> handler && handler.isClosed())) {
+                connection.close();
+            }
         }
     }
 }
