@@ -50,8 +50,9 @@ end
 
 local function saveState(state)
   local key, matters, uses = state.key, state.bannedUntil, ''
-  if state.held > 0 then
-    matters = max(matters, now + holdLife)
+  -- A use with the id 0 stands for the holds, so that a script that does not read them still keeps their key.
+  if state.holdsChanged then
+    useOf(state, 0).fresh = state.held > 0 and now + holdLife or 0
   end
   for i = 1, #state do
     local use = state[i]
