@@ -1,24 +1,49 @@
 package dev.ratelimit.spring.store.redis;
 
+import dev.ratelimit.spring.store.Fingerprint;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 
-/** Passes connections on to a port on loopback, and can cut one just as a reply comes back. */
+/** Passes connections on to a port on loopback, and can delay a reply, withhold it, or cut the connection in its place. */
 final class Relay implements AutoCloseable {
 
     private final ServerSocket listener = new ServerSocket(0, 8, InetAddress.getLoopbackAddress());
     private final AtomicBoolean loseReply = new AtomicBoolean();
+    private final List<String> sent = new CopyOnWriteArrayList<>();
+    private volatile CompletableFuture<?> gate = CompletableFuture.completedFuture(null);
 
     Relay(int target) throws IOException {
+        this(target, Duration.ZERO);
+    }
+
+    Relay(int target, Duration delay) throws IOException {
         inBackground(() -> {
             while (true) {
                 Socket client = listener.accept();
                 Socket server = new Socket(InetAddress.getLoopbackAddress(), target);
-                inBackground(() -> pump(client, server, new AtomicBoolean()));
-                inBackground(() -> pump(server, client, loseReply));
+                inBackground(() -> pump(client, server, request -> {
+                    sent.add(request);
+                    return true;
+                }));
+                inBackground(() -> pump(server, client, reply -> {
+                    gate.thenRunAsync(
+                                    () -> {},
+                                    CompletableFuture.delayedExecutor(
+                                            delay.toNanos(), TimeUnit.NANOSECONDS, Runnable::run))
+                            .join();
+                    return !loseReply.getAndSet(false);
+                }));
             }
         });
     }
@@ -31,12 +56,24 @@ final class Relay implements AutoCloseable {
         loseReply.set(true);
     }
 
-    private static void pump(Socket from, Socket to, AtomicBoolean cut) throws IOException {
+    void withholdRepliesUntil(CompletableFuture<?> release) {
+        gate = release;
+    }
+
+    /** Returns how many script calls about a client's key have been passed on. */
+    long calls() {
+        return Stream.of(String.join("", sent).split("\r\nEVAL(SHA)?\r\n", -1))
+                .filter(call -> call.contains(Fingerprint.PREFIX))
+                .count();
+    }
+
+    private static void pump(Socket from, Socket to, Predicate<String> passes) throws IOException {
         try (from;
                 to) {
             byte[] buffer = new byte[8192];
             int length;
-            while ((length = from.getInputStream().read(buffer)) > 0 && !cut.getAndSet(false)) {
+            while ((length = from.getInputStream().read(buffer)) > 0
+                    && passes.test(new String(buffer, 0, length, StandardCharsets.ISO_8859_1))) {
                 to.getOutputStream().write(buffer, 0, length);
             }
         }

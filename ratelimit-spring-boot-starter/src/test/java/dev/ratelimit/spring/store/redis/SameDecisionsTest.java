@@ -1,0 +1,221 @@
+package dev.ratelimit.spring.store.redis;
+
+import static dev.ratelimit.spring.store.redis.Calls.lone;
+import static dev.ratelimit.spring.store.redis.Calls.reset;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import dev.ratelimit.Algorithm;
+import dev.ratelimit.Decision;
+import dev.ratelimit.Decision.Quota;
+import dev.ratelimit.Limits;
+import dev.ratelimit.spring.store.Acquire;
+import dev.ratelimit.spring.store.Acquire.Intent;
+import dev.ratelimit.spring.store.Call;
+import dev.ratelimit.spring.store.Change;
+import dev.ratelimit.spring.store.Keyspace;
+import dev.ratelimit.spring.store.OnStoreFailure;
+import dev.ratelimit.spring.store.Result;
+import dev.ratelimit.spring.store.Store;
+import dev.ratelimit.spring.store.StoreOptions;
+import java.time.Duration;
+import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Plays seeded random histories against the Lua and the Java. {@code -Dhistories=n} plays more of each. */
+class SameDecisionsTest {
+
+    private static final int HISTORIES = Integer.getInteger("histories", 4);
+    private static final int STEPS = 120;
+    private static final List<Intent> INTENTS =
+            List.of(Intent.TAKE, Intent.TAKE, Intent.TAKE, Intent.TRY, Intent.CHECK, Intent.PEEK);
+
+    /** Redis's clock has microseconds where Java's has nanoseconds, and a change of rate magnifies the difference. */
+    private static final long TOLERANCE = 5_000;
+
+    /** Holds are renewed every few seconds, which would take too long through the steps of a day's limit. */
+    private static final Duration LONGEST_HELD_STEP = Duration.ofMinutes(5);
+
+    private static StoppedRedis redis;
+    private static Store memory;
+
+    @BeforeAll
+    static void start() {
+        redis = new StoppedRedis();
+        memory = redis.instances.memory(redis.time);
+    }
+
+    @AfterAll
+    static void stop() throws Exception {
+        if (redis != null) {
+            redis.close();
+        }
+    }
+
+    /** The limits, with those that a key moves between set apart by semicolons, and a typical step of the clock. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            7/s                                                                   | PT0.1S
+            3/s burst 1                                                           | PT0.2S
+            7/s leaky-bucket                                                      | PT0.1S
+            7/s fixed-window                                                      | PT0.1S
+            7/s sliding-window                                                    | PT0.1S
+            7/s sliding-counter                                                   | PT0.1S
+            90/s sliding-window                                                   | PT0.01S
+            5/s, 20/10s fixed-window, 12/3s sliding-window                        | PT0.2S
+            9/s leaky-bucket, 11/2s sliding-counter, 30/7s burst 6                | PT0.1S
+            5/s, 9/s burst 3                                                      | PT0.1S
+            7/s; 3/s; 19/s; 7/s fixed-window                                      | PT0.1S
+            7/s leaky-bucket; 3/s leaky-bucket; 19/s leaky-bucket                 | PT0.1S
+            7/s fixed-window; 3/s fixed-window, 9/s fixed-window                  | PT0.1S
+            7/s sliding-window; 3/s sliding-window; 7/2s sliding-window           | PT0.1S
+            7/s sliding-counter; 3/s sliding-counter; 17/s sliding-counter        | PT0.1S
+            7/min                                                                 | PT6S
+            7/min sliding-window, 9/2min sliding-counter                          | PT9S
+            9/min leaky-bucket, 11/2min fixed-window                              | PT9S
+            5/day fixed-window, 13/7d fixed-window                                | PT3H
+            9/month; 5/30d fixed-window                                           | PT30H
+            999999999989/day                                                      | PT1H
+            999999999989/day sliding-counter                                      | PT1H
+            """)
+    void luaDecidesAsJavaDoes(String choices, Duration step) {
+        List<Limits> limits = Stream.of(choices.split(";", -1))
+                .map(text -> Limits.parse(text, Algorithm.TOKEN_BUCKET, ZoneId.of("Europe/Berlin")))
+                .toList();
+        int allowed = 0;
+        for (int seed = 0; seed < HISTORIES; seed++) {
+            allowed += new History(seed, limits, step.toNanos() / 1000).play();
+        }
+        assertThat(allowed).as("grants, among refusals").isBetween(HISTORIES, HISTORIES * STEPS * 9 / 10);
+    }
+
+    private record Grant(Result java, Result lua) {}
+
+    private static final class History {
+
+        private final Random random;
+        private final List<Limits> choices;
+        private final long stepMicros;
+        private final StoreOptions options;
+        private final Keyspace java;
+        private final Keyspace lua;
+        private final List<Grant> unsettled = new ArrayList<>();
+        private final StringBuilder story = new StringBuilder();
+        private int allowed;
+
+        History(int seed, List<Limits> choices, long stepMicros) {
+            this.random = new Random(31L * seed + choices.toString().hashCode());
+            this.choices = choices;
+            this.stepMicros = stepMicros;
+            Duration ban = Duration.ofNanos(seed % 2 == 0 ? 0 : 3000 * stepMicros);
+            options = Instances.options(ban, seed % 4 >= 2, 0, OnStoreFailure.DENY);
+            java = memory.open(options);
+            lua = redis.store.open(options);
+            story.append("seed ").append(seed);
+            redis.nextMidnight();
+        }
+
+        int play() {
+            for (int i = 0; i < STEPS; i++) {
+                int dice = random.nextInt(100);
+                if (dice < 30) {
+                    advance(1 + random.nextLong(stepMicros * (dice < 2 ? 30 : 2)));
+                } else if (dice < 42 && !unsettled.isEmpty()) {
+                    settle(unsettled.remove(random.nextInt(unsettled.size())));
+                } else if (dice == 42) {
+                    story.append("\nreset");
+                    reset(java, "key");
+                    reset(lua, "key");
+                } else {
+                    decide();
+                }
+            }
+            settleAll();
+            return allowed;
+        }
+
+        private void advance(long micros) {
+            Duration step = Duration.ofNanos(1000 * micros);
+            if (options.hasHolds() && step.compareTo(LONGEST_HELD_STEP) > 0) {
+                settleAll();
+            }
+            story.append("\n+").append(micros).append(" us");
+            if (options.hasHolds() && !unsettled.isEmpty()) {
+                redis.advanceRenewing(step);
+            } else {
+                redis.advance(step);
+            }
+        }
+
+        private void settleAll() {
+            unsettled.forEach(this::settle);
+            unsettled.clear();
+        }
+
+        private void settle(Grant grant) {
+            long granted = grant.java.permits();
+            long permits = switch (random.nextInt(6)) {
+                case 0, 1, 2 -> 0;
+                case 3 -> granted;
+                default -> random.nextLong(3 * granted + 1);
+            };
+            story.append("\nsettle %s of %s at %s"
+                    .formatted(granted, grant.java.decision().epochNanos(), permits));
+            Calls.settle(grant.java, permits);
+            Calls.settle(grant.lua, permits);
+        }
+
+        private void decide() {
+            Limits limits = choices.get(random.nextInt(choices.size()));
+            Intent intent = INTENTS.get(random.nextInt(INTENTS.size()));
+            long size = Math.max(1, limits.list().get(0).permits() / 100);
+            long cost = size == 1 ? 1 + random.nextInt(4) * random.nextInt(2) : 1 + random.nextLong(30 * size);
+            cost = intent == Intent.PEEK && random.nextInt(4) == 0 ? 0 : cost;
+            long maxWait = random.nextBoolean() ? 0 : 1000 * random.nextLong(12 * stepMicros);
+            long patience = intent == Intent.PEEK || random.nextBoolean() ? maxWait : 0;
+            long hold = options.hasHolds() && intent != Intent.PEEK && random.nextInt(4) > 0 ? Calls.newHold() : 0;
+
+            Result expected = lone(new Acquire(java, "key", intent, limits, cost, maxWait, patience, hold, 0));
+            Acquire request = new Acquire(lua, lua.id("key"), intent, limits, cost, maxWait, patience, hold, 0);
+            // A call with a change always goes to the Lua, and not to what the instance remembers.
+            Call call = new Call(List.of(new Change.Reset(lua, "unused")), List.of(request));
+            Result actual = call.execute().join().get(0);
+            story.append("\n%s %s of %s, hold %s, within %s of %s: %s %s"
+                    .formatted(intent, cost, limits, hold, patience, maxWait, expected.status(), expected.decision()));
+            compare(actual, expected, size > 1);
+            if (expected.isGrant()) {
+                unsettled.add(new Grant(expected, actual));
+                allowed++;
+            }
+        }
+
+        /** At millions of permits a second, some come due within the microsecond that a queue's end is rounded to. */
+        private void compare(Result fromLua, Result fromJava, boolean huge) {
+            Decision actual = fromLua.decision();
+            Decision expected = fromJava.decision();
+            try {
+                assertThat(fromLua.status()).isEqualTo(fromJava.status());
+                assertThat(fromLua.held()).isEqualTo(fromJava.held());
+                assertThat(actual.allowed()).isEqualTo(expected.allowed());
+                assertThat(actual.epochNanos()).isCloseTo(expected.epochNanos(), within(TOLERANCE));
+                assertThat(actual.waitNanos()).isCloseTo(expected.waitNanos(), within(TOLERANCE));
+                for (int i = 0; i < expected.quotas().size(); i++) {
+                    Quota got = actual.quotas().get(i);
+                    Quota wanted = expected.quotas().get(i);
+                    assertThat(got.remaining()).isCloseTo(wanted.remaining(), within(huge ? 60L : 0L));
+                    assertThat(got.nextNanos()).isCloseTo(wanted.nextNanos(), within(TOLERANCE));
+                    assertThat(got.resetNanos()).isCloseTo(wanted.resetNanos(), within(TOLERANCE));
+                }
+            } catch (AssertionError e) {
+                throw new AssertionError(story + "\nbut Lua said " + fromLua.status() + " " + actual, e);
+            }
+        }
+    }
+}
