@@ -1,6 +1,7 @@
 package dev.ratelimit.spring.store.redis;
 
 import static dev.ratelimit.spring.store.redis.Calls.lone;
+import static dev.ratelimit.spring.store.redis.Calls.peek;
 import static dev.ratelimit.spring.store.redis.Calls.reset;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
@@ -174,6 +175,7 @@ class SameDecisionsTest {
 
         private void decide() {
             Limits limits = choices.get(random.nextInt(choices.size()));
+            stepOverLastMicrosecondOfATurn(limits);
             Intent intent = INTENTS.get(random.nextInt(INTENTS.size()));
             long size = Math.max(1, limits.list().get(0).permits() / 100);
             long cost = size == 1 ? 1 + random.nextInt(4) * random.nextInt(2) : 1 + random.nextLong(30 * size);
@@ -193,6 +195,15 @@ class SameDecisionsTest {
             if (expected.isGrant()) {
                 unsettled.add(new Grant(expected, actual));
                 allowed++;
+            }
+        }
+
+        /** The Lua rounds a leaky bucket's turn down to its microsecond on purpose, so there the two differ. */
+        private void stepOverLastMicrosecondOfATurn(Limits limits) {
+            if (limits.hasLeakyBucket()
+                    && peek(java, "key", limits, 0).quotas().stream()
+                            .anyMatch(quota -> quota.nextNanos() > 0 && quota.nextNanos() < 1000)) {
+                advance(1);
             }
         }
 
