@@ -99,10 +99,12 @@ final class RefusalCache {
     void note(TimedResult seen) {
         Acquire request = seen.result().request();
         if (seen.result().isGrant()) {
-            // Only refusals go. If other clients' grants erased the rest, each would let a refused flood through once.
-            if (memos(request.key()).stream()
-                    .anyMatch(memo -> memo.seen.result().status() != Status.FITS)) {
-                forget(request.key());
+            // A shared key that others are granted keeps its memo, or each grant would let a refused flood reach the
+            // store.
+            for (Memo memo : memos(request.key())) {
+                if (!memo.seen.result().decision().allowed()) {
+                    forget(request.key());
+                }
             }
         } else if (request.intent() != Intent.PEEK) {
             long life = seen.isTimedRefusal() ? seen.result().decision().waitNanos() : SHELF_LIFE;

@@ -3,6 +3,7 @@
 local bucket = {}
 
 local SINCE, DEBT, RATE = 1, 2, 3
+local CENTURY = 100 * 365 * 86400 * 1000000
 
 local function tolerated(limit, cost)
   return limit.leaky and 0 or limit.burst - cost
@@ -30,6 +31,12 @@ function bucket.spend(use, limit, permits, at)
     local periods = floor((now - use[SINCE]) / limit.period)
     owe(use, limit, use[SINCE] + periods * limit.period, use[DEBT] - periods * use[RATE] + permits, use[RATE])
   end
+end
+
+-- Debt ends at a century, which keeps a key's expiry within what Redis accepts.
+local function bearableDebt(use, limit, permits)
+  local rate = use.fresh > now and use[RATE] or limit.permits
+  return min(permits, max(0, CENTURY - max(0, use.fresh - now)) * rate / limit.period)
 end
 
 function bucket.remaining(use, limit, at)

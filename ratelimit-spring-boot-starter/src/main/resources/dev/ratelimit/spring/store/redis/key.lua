@@ -131,7 +131,7 @@ local function settle(operation)
       if hasOtherRate(use, limit) then
         bucket.move(use, limit, 1, 0)
       end
-      limit.algorithm.spend(use, limit, owed, now)
+      limit.algorithm.spend(use, limit, limit.algorithm == bucket and bearableDebt(use, limit, owed) or owed, now)
     elseif owed < 0 and operation.serial == state.serial then
       limit.algorithm.refund(use, limit, -owed, { cost = operation.granted, at = operation.at, fresh = operation.fresh[i] })
     end

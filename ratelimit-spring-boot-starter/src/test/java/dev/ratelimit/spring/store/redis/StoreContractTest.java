@@ -581,5 +581,14 @@ class StoreContractTest {
                 openAtMidnight();
             }
         }
+
+        @Test
+        void aBucketsDebtEndsAtACentury() {
+            Limits limits = limits("1/day");
+
+            settle(take(keys, "key", limits), 1_000_000_000_000L);
+
+            assertThat(take(keys, "key", limits).decision().retryAfter()).hasDays(36_500);
+        }
     }
 }
