@@ -61,9 +61,9 @@ public final class Admission {
         List<Claim> stage = new ArrayList<>(asked.size());
         for (Claim claim : asked) {
             claims.stream()
-                    .filter(earlier -> earlier.sharesBudgetWith(claim) && !earlier.refuses())
+                    .filter(earlier -> earlier.sharesBudgetWith(claim) && earlier.hasPaid())
                     .forEach(claim::deduct);
-            if (!claim.isPaid()) {
+            if (!claim.isCovered()) {
                 stage.stream()
                         .filter(claim::sharesBudgetWith)
                         .findAny()
@@ -103,6 +103,7 @@ public final class Admission {
     /** Refunds a call that was paid for and never started. */
     public void refundPrepaid() {
         List<Claim> unused = prepaid;
+        prepaidCall = null;
         if (!unused.isEmpty()) {
             refund(unused, unused::contains);
             prepaid = List.of();

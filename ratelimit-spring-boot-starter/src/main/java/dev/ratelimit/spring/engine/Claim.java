@@ -83,8 +83,13 @@ public final class Claim {
         cost += Math.min(twin.cost, Long.MAX_VALUE - paidEarlier - cost);
     }
 
-    boolean isPaid() {
+    boolean isCovered() {
         return cost <= 0;
+    }
+
+    /** Returns false if it was refused or refunded, or would have fitted in a stage that another policy refused. */
+    boolean hasPaid() {
+        return result == null || result.isGrant() || !(isAllowed() || isEnforced());
     }
 
     boolean isUnlimited() {
