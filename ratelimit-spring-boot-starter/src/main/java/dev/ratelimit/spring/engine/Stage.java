@@ -40,8 +40,11 @@ final class Stage {
     Claim decide() {
         try {
             // Get a place to wait in before reserving, because a queued reservation cannot always be cancelled.
-            for (int i = 0; i < claims.size() && place == null; i++) {
-                place = claims.get(i).maxWait() > 0 ? room.enter(claims.get(i)) : null;
+            for (int i = 0; i < claims.size(); i++) {
+                if (claims.get(i).maxWait() > 0) {
+                    place = room.enter(claims.get(i));
+                    break;
+                }
             }
             Claim refusing = awaitHolds(reserve(claims, place != null, 0));
             return count(claims, refusing == null && place != null ? awaitTurns() : refusing);
