@@ -46,7 +46,8 @@ final class Stage {
                     break;
                 }
             }
-            Claim refusing = awaitHolds(reserve(claims, place != null, 0));
+            Claim refusing = reserve(claims, place != null, 0);
+            refusing = refusing == null ? null : awaitHolds(refusing);
             return count(claims, refusing == null && place != null ? awaitTurns() : refusing);
         } finally {
             if (place != null) {
@@ -82,21 +83,23 @@ final class Stage {
     }
 
     /** Asks again for as long as only undecided requests are in the way, and there is a place to wait in. */
-    private @Nullable Claim awaitHolds(@Nullable Claim first) {
+    private @Nullable Claim awaitHolds(Claim first) {
+        TimeSource clock = first.policy.clock;
+        long start = clock.epochNanos();
+        long now = start;
         Claim refusing = first;
         long waited = 0;
         while (refusing != null
                 && waited < Math.max(BUSY_WAIT, refusing.maxWait())
                 && claims.stream().allMatch(claim -> !claim.refuses() || claim.isBusy())) {
             place = place != null ? place : room.enter(refusing);
-            TimeSource clock = refusing.policy.clock;
-            long start = clock.epochNanos();
-            if (place == null || !sleepUntil(clock, start + BUSY_PAUSE)) {
+            if (place == null || !sleepUntil(clock, now + BUSY_PAUSE)) {
                 break;
             }
-            refusing = reserve(claims, true, waited);
+            now = clock.epochNanos();
             // A test's clock may stand still.
-            waited += Math.max(BUSY_PAUSE, clock.epochNanos() - start);
+            waited = Math.max(waited + BUSY_PAUSE, now - start);
+            refusing = reserve(claims, true, waited);
         }
         return refusing;
     }

@@ -162,6 +162,31 @@ class CountOnlyTest extends DecisionPath {
     }
 
     @Test
+    void timeSpentWaitingForUndecidedRequestsCountsTowardsMaxWait() {
+        Policy login =
+                policy("login", "1/20s").countOnly("auth-failure").maxWait(30).add();
+        Admission open = admitted(ANN, login);
+        var blocked = served(() -> admit(ANN, login));
+        time.awaitSleepers(1);
+
+        // The clock's lock keeps the sleeper from waking before the failure has been counted.
+        synchronized (time) {
+            time.advance(Duration.ofSeconds(15));
+            open.settle(() -> FAILURE);
+        }
+        assertThat(blocked).failsWithin(Duration.ofMillis(100));
+        time.advance(Duration.ofSeconds(15));
+
+        assertThat(blocked).succeedsWithin(Duration.ofSeconds(10)).isNotNull();
+    }
+
+    @Test
+    void aRefusedRequestHoldsNothing() {
+        assertThat(refused(ANN, policy("login", "0/h").countOnly("401").add()).hasHolds())
+                .isFalse();
+    }
+
+    @Test
     void nobodyWaitsForUndecidedRequestsToBeRefusedByAnotherPolicy() {
         Policy login = policy("login", "1/h").countOnly("401").add();
         Policy tight = policy("tight", "1/min").add();
