@@ -49,7 +49,6 @@ public final class Addresses {
                 : address.toIPv6().removeZone();
     }
 
-    /** Returns whether an address is in this set. */
     public boolean contains(IPAddress address) {
         for (IPAddress range : ranges) {
             if (range.contains(address)) {
@@ -59,7 +58,6 @@ public final class Addresses {
         return false;
     }
 
-    /** Returns whether this set has no address at all. */
     public boolean isEmpty() {
         return ranges.isEmpty();
     }

@@ -187,7 +187,6 @@ public final class Claim {
         return mode == Mode.ENFORCE;
     }
 
-    /** Returns the policy. */
     public Policy policy() {
         return policy;
     }
@@ -197,7 +196,6 @@ public final class Claim {
         return result == null ? Decision.UNLIMITED : result.decision();
     }
 
-    /** Returns its refusal. */
     public RateLimitExceededException toException() {
         return new RateLimitExceededException(policy.name(), decision());
     }

@@ -90,7 +90,6 @@ public final class Key {
         return normal.add(parts[part].normalize(key.substring(start))).toString();
     }
 
-    /** Returns the parts. */
     public List<KeyPart> parts() {
         return List.of(parts);
     }

@@ -260,22 +260,18 @@ public final class Policy implements KeyedRateLimiter {
         return tiers.needRoles();
     }
 
-    /** Returns the name. */
     public String name() {
         return spec.options().policy();
     }
 
-    /** Returns the mode in force. */
     public Mode mode() {
         return mode;
     }
 
-    /** Returns the configuration. */
     public PolicySpec spec() {
         return spec;
     }
 
-    /** Returns where usage is kept. */
     public Keyspace keyspace() {
         return keyspace;
     }

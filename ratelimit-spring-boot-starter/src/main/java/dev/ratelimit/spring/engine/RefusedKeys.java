@@ -55,12 +55,10 @@ public final class RefusedKeys {
     boolean record(String key, boolean secret, Tier tier, long now, long wait, boolean real) {
         String id = Fingerprint.ifLong(key);
         Tally known = tallies.peek(id);
-        Tally tally = known != null ? known.add(secret, tier, now) : addFirst(id, secret, tier);
+        Tally tally = known != null
+                ? known.add(secret, tier, now)
+                : tallies.update(id, (first, later) -> first.add(secret, tier, later));
         return real && tally.starts(tier.limits(), now, wait);
-    }
-
-    private Tally addFirst(String id, boolean secret, Tier tier) {
-        return tallies.update(id, (tally, now) -> tally.add(secret, tier, now));
     }
 
     /** Returns the keys refused most lately, most refused first. */
@@ -151,23 +149,20 @@ public final class RefusedKeys {
             return until - QUIET / 100 > seen && silentUntil.compareAndSet(seen, until) && now >= seen;
         }
 
-        private AtomicLong silenceOf(Limits kind) {
-            while (true) {
-                Silence first = silence;
-                for (Silence each = first; each != null; each = each.next) {
-                    if (each.kind.equals(kind)) {
-                        return each.until;
-                    }
-                }
-                prepend(first, kind);
-            }
-        }
-
         @SuppressWarnings("ReferenceEquality") // It is a compare-and-set.
-        private synchronized void prepend(@Nullable Silence first, Limits kind) {
-            if (silence == first) {
-                silence = new Silence(kind, new AtomicLong(Long.MIN_VALUE), first);
+        private AtomicLong silenceOf(Limits kind) {
+            Silence first = silence;
+            for (Silence each = first; each != null; each = each.next) {
+                if (each.kind.equals(kind)) {
+                    return each.until;
+                }
             }
+            synchronized (this) {
+                if (silence == first) {
+                    silence = new Silence(kind, new AtomicLong(Long.MIN_VALUE), first);
+                }
+            }
+            return silenceOf(kind);
         }
 
         RefusedKeys.Entry toEntry(String key, long now) {

@@ -2,7 +2,6 @@ package dev.ratelimit.spring.engine;
 
 import dev.ratelimit.Limit;
 import dev.ratelimit.Limits;
-import inet.ipaddr.IPAddress;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
@@ -55,10 +54,6 @@ public final class Tier {
         (mode == Mode.SHADOW ? shadowed : rejected).increment();
     }
 
-    boolean hasAddress(IPAddress address) {
-        return addresses.contains(address);
-    }
-
     boolean hasRoleOf(Caller caller) {
         for (int i = 0; i < roles.size(); i++) {
             if (caller.hasRole(roles.get(i))) {
@@ -86,7 +81,6 @@ public final class Tier {
         limits = changed;
     }
 
-    /** Returns the name. */
     public String name() {
         return name;
     }

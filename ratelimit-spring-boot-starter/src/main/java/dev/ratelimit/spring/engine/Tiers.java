@@ -94,7 +94,7 @@ final class Tiers {
 
     private @Nullable Tier at(@Nullable IPAddress address) {
         for (int i = 0; address != null && i < byAddress.length; i++) {
-            if (byAddress[i].hasAddress(address)) {
+            if (byAddress[i].addresses.contains(address)) {
                 return byAddress[i];
             }
         }

@@ -26,7 +26,6 @@ public final class WaitingRoom {
         void leave();
     }
 
-    /** Creates a room with so many places. */
     public WaitingRoom(int places) {
         this.free = places;
     }

@@ -51,8 +51,6 @@ public final class KeyCache<V extends KeyCache.Entry> {
 
     /** What to do with an entry, given a fresh reading of the clock. */
     public interface Action<V, T> {
-
-        /** Returns the outcome. */
         T on(V entry, long now);
     }
 
