@@ -177,6 +177,21 @@ class AdmissionTest extends DecisionPath {
     }
 
     @Test
+    void retryAfterCoversTheWholeCostOfABudgetThatWasPaidInTwoStages() {
+        Policy api = policy("api", "5/h").add();
+        Policy late = policy("late", "1/min").add();
+        late.tryAcquire("ann");
+        Admission admission = admitted(ANN, api);
+        admission.admit(List.of(claim(api, ANN, 3)));
+        admission.commit();
+        admission.admit(claims(ANN, late));
+
+        admission.withdraw();
+
+        assertThat(admission.askRetryAfter()).isEqualTo(seconds(12 * 60));
+    }
+
+    @Test
     void aShadowPolicyRefusesNothingAndCountsWhatItWould() {
         Policy shadow = policy("shadow", "1/min").mode(Mode.SHADOW).add();
         Policy real = policy("real", "10/min").add();

@@ -87,6 +87,18 @@ class AnnouncementsTest extends DecisionPath {
     }
 
     @Test
+    void aKeyIsAnnouncedAgainIfItIsRefusedAtTheMomentItsWaitEnds() {
+        Policy api = policy("api", "1/min").add();
+        for (int i = 0; i < 2; i++) {
+            api.tryAcquire("ann");
+            api.tryAcquire("ann");
+            time.advance(Duration.ofMinutes(1));
+        }
+
+        assertThat(events).hasSize(2);
+    }
+
+    @Test
     @ExtendWith(OutputCaptureExtension.class)
     void aListenerThatThrowsIsLoggedAndChangesNoDecision(CapturedOutput output) {
         Policy api = new Policies(0, bound, event -> {

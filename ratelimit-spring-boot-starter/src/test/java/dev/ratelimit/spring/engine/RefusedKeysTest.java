@@ -85,6 +85,16 @@ class RefusedKeysTest {
     }
 
     @Test
+    void aRefusalCountsForFiveToTenMinutesWheneverItsKeyFirstCame() {
+        refuse("key", 1, 61 * MINUTE);
+        refuse("key", 2, 68 * MINUTE);
+
+        assertThat(recent(70 * MINUTE)).extracting(Entry::rejected).containsExactly(3L);
+        assertThat(recent(71 * MINUTE)).extracting(Entry::rejected).containsExactly(2L);
+        assertThat(recent(76 * MINUTE)).isEmpty();
+    }
+
+    @Test
     void yesterdaysHeavyKeysMakeRoomForTodays() {
         AtomicInteger rounds = new AtomicInteger();
         try (HeapBound swept = new HeapBound(BOUND)) {

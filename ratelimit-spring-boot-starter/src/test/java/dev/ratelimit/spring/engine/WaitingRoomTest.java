@@ -72,6 +72,14 @@ class WaitingRoomTest extends DecisionPath {
     }
 
     @Test
+    void aPlaceCountsAgainstThePolicyThatHasTheQueue() {
+        busy.tryAcquire("ann");
+        queue(30, i -> ANN, policy("plain", "1000/s").add(), busy);
+
+        assertThat(queue(1, i -> ANN, busy)).isZero();
+    }
+
+    @Test
     void onePolicyLeavesPlacesForAnotherHoweverManyKeysItHas() {
         assertThat(queue(60, i -> user("user" + i), busy)).isEqualTo(45);
 
