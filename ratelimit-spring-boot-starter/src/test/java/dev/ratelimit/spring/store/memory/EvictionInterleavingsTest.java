@@ -1,8 +1,5 @@
 package dev.ratelimit.spring.store.memory;
 
-import static dev.ratelimit.spring.store.memory.MemoryStoreTest.ask;
-import static dev.ratelimit.spring.store.memory.MemoryStoreTest.change;
-import static dev.ratelimit.spring.store.memory.MemoryStoreTest.decide;
 import static dev.ratelimit.spring.store.memory.MemoryStoreTest.limits;
 import static dev.ratelimit.spring.store.memory.MemoryStoreTest.options;
 import static dev.ratelimit.spring.store.memory.MemoryStoreTest.take;
@@ -13,6 +10,7 @@ import dev.ratelimit.ManualTimeSource;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Change;
+import dev.ratelimit.spring.store.KeyState;
 import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.StoreOptions;
@@ -22,7 +20,6 @@ import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.jetbrains.lincheck.Lincheck;
 import org.junit.jupiter.api.Test;
 
@@ -35,6 +32,9 @@ class EvictionInterleavingsTest {
     private static final Limits ONE_PERMIT = limits("1/100ms");
     private static final Limits AMPLE = limits("9/day");
     private static final HeapBound BOUND = new HeapBound(1 << 20);
+    private static final Limits TWO_PERMITS = limits("2/day");
+    private static final TimeSource STOPPED = () -> 0;
+    private static final Keyspace LOGINS = open(withHolds(1, Duration.ZERO), STOPPED);
 
     @Test
     void aKeyThatIsCrowdedOutDuringADecisionGrantsItsOnePermitOnce() throws Exception {
@@ -66,38 +66,50 @@ class EvictionInterleavingsTest {
             case "crowded-out" -> grantsOnce(1, Duration.ofMinutes(5), keyspace -> take(keyspace, "other", AMPLE, 1));
             case "recovered" -> grantsOnce(1, Duration.ofMillis(100), keyspace -> keyspace.cache.tidy());
             case "settled" -> {
-                staysWithinTheLimit("token-bucket", 1);
-                staysWithinTheLimit("token-bucket", 0);
-                staysWithinTheLimit("sliding-window", 1);
+                staysWithinTheLimit((key, open) -> hold(key, 2), (key, open) -> hold(key, 3));
+                staysWithinTheLimit((key, open) -> hold(key, 2), (key, open) -> takeTwo(key));
+                staysWithinTheLimit((key, open) -> settle(key, open, 1), (key, open) -> takeTwo(key));
+                staysWithinTheLimit((key, open) -> settle(key, open, 0), (key, open) -> hold(key, 2));
             }
             default -> throw new IllegalArgumentException(arguments[0]);
         }
     }
 
-    /** One thread settles a hold while another takes a permit, and a third holds, takes and settles. */
-    private static void staysWithinTheLimit(String algorithm, int charged) {
-        Limits limits = limits("2/day " + algorithm);
-        StoreOptions options = withHolds(1, Duration.ZERO);
+    /** A step on a key with one permit held and one free. Returns the change in the permits held or charged. */
+    private interface Step {
+        int on(KeyState key, Result open);
+    }
+
+    /** Goes straight to the key's state, as the cache's many steps would hide the few schedules that matter. */
+    private static void staysWithinTheLimit(Step first, Step second) {
         Lincheck.runConcurrentTest(SCHEDULES, () -> {
-            Keyspace keyspace = open(options, new ManualTimeSource(Instant.EPOCH));
-            Result first = ask(keyspace, "key", limits, Acquire.Intent.TAKE, 1);
-            AtomicInteger counted = new AtomicInteger(charged);
-            together(
-                    () -> change(new Change.Settle(first, charged)),
-                    () -> counted.addAndGet(decide(keyspace, "key", limits).allowed() ? 1 : 0),
-                    () -> {
-                        Result second = ask(keyspace, "key", limits, Acquire.Intent.TAKE, 2);
-                        counted.addAndGet(take(keyspace, "key", limits, 1));
-                        if (second.isGrant()) {
-                            change(new Change.Settle(second, 1));
-                            counted.incrementAndGet();
-                        }
-                    });
+            KeyState key = new KeyState();
+            Result open = key.acquire(holding(1), 0, STOPPED);
+            AtomicInteger used = new AtomicInteger(1);
+            together(() -> used.addAndGet(first.on(key, open)), () -> used.addAndGet(second.on(key, open)));
             // Taking what is left shows a permit that was lost, as well as one that was granted twice.
-            if (counted.addAndGet(take(keyspace, "key", limits, 2)) != 2) {
-                throw new AssertionError("Counted " + counted);
+            if (used.addAndGet(hold(key, 8) + hold(key, 9)) != 2) {
+                throw new AssertionError("Used " + used);
             }
         });
+    }
+
+    private static Acquire holding(long id) {
+        return new Acquire(LOGINS, "key", Acquire.Intent.TAKE, TWO_PERMITS, 1, 0, 0, id, 0);
+    }
+
+    private static int hold(KeyState key, long id) {
+        return key.acquire(holding(id), 0, STOPPED).isGrant() ? 1 : 0;
+    }
+
+    /** Takes one permit as code does, and one as a request does. */
+    private static int takeTwo(KeyState key) {
+        return (key.tryAcquire(LOGINS.options, TWO_PERMITS, 1, 0, STOPPED) == 0 ? 1 : 0) + hold(key, 0);
+    }
+
+    private static int settle(KeyState key, Result open, int charged) {
+        key.settle(new Change.Settle(open, charged), 0);
+        return charged - 1;
     }
 
     /** Two threads ask for the permit of a key that has been idle, and one of them first has it evicted. */
@@ -123,8 +135,8 @@ class EvictionInterleavingsTest {
         return (MemoryKeyspace) new MemoryStore(clock, BOUND).open(options);
     }
 
-    private static void together(Runnable... work) {
-        List<Thread> threads = Stream.of(work).map(Thread::new).toList();
+    private static void together(Runnable first, Runnable second) {
+        List<Thread> threads = List.of(new Thread(first), new Thread(second));
         threads.forEach(Thread::start);
         try {
             for (Thread thread : threads) {
