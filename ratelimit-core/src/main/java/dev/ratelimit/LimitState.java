@@ -76,7 +76,7 @@ abstract class LimitState {
     /** Returns what {@link #freshAt} would say if permits were charged at a moment. */
     abstract long freshAfter(Limit asked, long permits, long at);
 
-    /** Describes a limit at a moment, as if the held permits were charged then. Null means as much as {@link #RETRY}. */
+    /** Describes a limit at a moment, as if the held permits were charged then. Returns null if it is being replaced. */
     final @Nullable Quota quota(Limit asked, long held, long at) {
         long remaining = Math.max(0, remaining(asked, at) - held);
         long nextAt = at;

@@ -19,6 +19,9 @@ public class Usage {
     /** Keeps the end of the longest queue, plus the slowest refill, within the range of a {@code long}. */
     private static final long MAX_WAIT = Ticks.CENTURY / 2;
 
+    /** As the longest wait, this takes nothing, because no wait is that short. */
+    private static final long LOOK_ONLY = -1;
+
     /** A linked list, because most clients have one state and an array would double its size. */
     private volatile @Nullable LimitState states;
 
@@ -77,7 +80,7 @@ public class Usage {
 
     /** Returns what {@link #tryTake} would, and takes nothing. */
     public final long waitFor(Limits limits, long cost, long now) {
-        return reserve(limits, cost, now, now, -1);
+        return reserve(limits, cost, now, now, LOOK_ONLY);
     }
 
     /** Returns the shortest wait that there could be if all held permits came back, with the turns that they took. */
@@ -87,7 +90,7 @@ public class Usage {
 
     /** Reports whether the permits are there now, beside those that are held. Takes nothing. */
     public final Decision look(Limits limits, long cost, long held, long now) {
-        long wait = reserveBeside(limits, cost, held, false, now, -1);
+        long wait = reserveBeside(limits, cost, held, false, now, LOOK_ONLY);
         return report(limits, held, wait == 0, now, wait);
     }
 

@@ -122,8 +122,8 @@ public final class RateLimitsEndpoint {
     /** A store hides an outage from its callers, as requests need. An operator has to be told. */
     private static boolean isCutOff(Policy policy) {
         try {
-            if (policy.spec().store() instanceof OverrideStore board) {
-                board.read();
+            if (policy.spec().store() instanceof OverrideStore overrides) {
+                overrides.read();
             }
             return false;
         } catch (RuntimeException e) {

@@ -44,10 +44,10 @@ public final class LiveChanges implements SmartLifecycle {
     }
 
     private void share(Map<Setting, String> values) {
-        SharedSettings board = shared;
+        SharedSettings settings = shared;
         try {
-            if (board != null) {
-                board.post(values);
+            if (settings != null) {
+                settings.post(values);
             }
         } catch (RuntimeException e) {
             log.debug("Could not post a live change of rate limits", e);
@@ -66,10 +66,10 @@ public final class LiveChanges implements SmartLifecycle {
         log.info(setting + " changed from " + before + " to " + setting.current() + " by " + origin);
     }
 
-    private void follow(SharedSettings board) {
+    private void follow(SharedSettings settings) {
         lock.lock();
         try {
-            board.follow(policies.all().stream().flatMap(Setting::allOf).toList())
+            settings.follow(policies.all().stream().flatMap(Setting::allOf).toList())
                     .forEach((setting, value) -> {
                         if (!value.equals(setting.current())) {
                             set(setting, value, "way of the shared store");
@@ -93,15 +93,15 @@ public final class LiveChanges implements SmartLifecycle {
                     .map(store -> new SharedSettings((OverrideStore) store))
                     .orElse(null);
         }
-        SharedSettings board = shared;
-        if (board != null) {
-            follow(board);
+        SharedSettings settings = shared;
+        if (settings != null) {
+            follow(settings);
             ThreadPoolTaskScheduler scheduler = new ThreadPoolTaskScheduler();
             scheduler.setThreadNamePrefix("ratelimit-changes-");
             scheduler.setDaemon(true);
             scheduler.setAwaitTerminationSeconds(1);
             scheduler.initialize();
-            var unused = scheduler.scheduleWithFixedDelay(() -> follow(board), POLL);
+            var unused = scheduler.scheduleWithFixedDelay(() -> follow(settings), POLL);
             poller = scheduler;
         }
     }
@@ -109,11 +109,11 @@ public final class LiveChanges implements SmartLifecycle {
     @Override
     public void stop() {
         ThreadPoolTaskScheduler scheduler = poller;
-        SharedSettings board = shared;
-        if (scheduler != null && board != null) {
+        SharedSettings settings = shared;
+        if (scheduler != null && settings != null) {
             poller = null;
             // If the last follower of a change has only just stopped, this last read marks the change as doubted.
-            follow(board);
+            follow(settings);
             scheduler.shutdown();
         }
     }

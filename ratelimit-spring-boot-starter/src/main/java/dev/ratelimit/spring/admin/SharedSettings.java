@@ -12,22 +12,21 @@ import org.jspecify.annotations.Nullable;
 /**
  * One instance's part in sharing live changes. Used by one thread at a time.
  *
- * <p>A change is a notice that names the configured value it replaces, and only instances configured with that value
- * follow it. That alone would bring it back after a roll-back, while removing it when the first new instance starts
- * would take it from the old ones in the middle of a deployment. So an instance configured otherwise posts a doubt
- * beside the notice, and one that already follows the notice removes the doubt. Once the last follower has gone the
- * doubt stays, and no instance starts to follow a notice whose doubt stays.
+ * <p>A stored change names the configured value that it replaces, and only instances configured with that value follow
+ * it. It must survive a rolling deployment that alters that value, but not come back if the deployment is rolled back
+ * later. So an instance that is configured otherwise marks the change as doubted, and an instance that still follows it
+ * removes the mark. Once the last follower has stopped the mark stays, and no instance starts to follow such a change.
  */
 final class SharedSettings {
 
     private static final String DOUBT = "?";
 
-    private final OverrideStore board;
+    private final OverrideStore store;
 
-    /** The notices that this instance follows, by setting. */
+    /** The changes that this instance follows, by setting. */
     private final Map<String, String> followed = new HashMap<>();
 
-    /** Writes that were reported as failed, and may have reached the board all the same. */
+    /** Writes that were reported as failed, and may have reached the store all the same. */
     private final List<Write> failed = new ArrayList<>();
 
     private Map<String, String> lastRead = Map.of();
@@ -37,11 +36,11 @@ final class SharedSettings {
             String id, @Nullable String before, @Nullable String after) {}
 
     /** The stamp tells apart two changes to the same value, so that a doubt about one never falls on the other. */
-    private record Notice(String stamp, String replaces, String value) {
+    private record LiveChange(String stamp, String replaces, String value) {
 
-        static @Nullable Notice parse(String text) {
+        static @Nullable LiveChange parse(String text) {
             String[] lines = text.split("\n", -1);
-            return lines.length == 3 ? new Notice(lines[0], lines[1], lines[2]) : null;
+            return lines.length == 3 ? new LiveChange(lines[0], lines[1], lines[2]) : null;
         }
 
         boolean suits(Setting setting) {
@@ -53,77 +52,79 @@ final class SharedSettings {
         }
     }
 
-    SharedSettings(OverrideStore board) {
-        this.board = board;
+    SharedSettings(OverrideStore store) {
+        this.store = store;
     }
 
     /** Posts values for every instance. If it throws, the next {@link #follow} takes back what got through. */
     void post(Map<Setting, String> values) {
-        Map<String, String> notices = read();
+        Map<String, String> changes = read();
         List<Write> writes = new ArrayList<>();
         values.forEach((setting, value) -> writes.add(new Write(
                 setting.id(),
-                notices.get(setting.id()),
-                value.equals(setting.configured()) ? null : new Notice(stamp(), setting.configured(), value).text())));
+                changes.get(setting.id()),
+                value.equals(setting.configured())
+                        ? null
+                        : new LiveChange(stamp(), setting.configured(), value).text())));
         failed.addAll(writes);
-        writes.forEach(write -> board.post(write.id(), write.after()));
+        writes.forEach(write -> store.post(write.id(), write.after()));
         failed.clear();
         writes.forEach(write -> followed.compute(write.id(), (id, before) -> write.after()));
     }
 
-    /** Reads the board, raises and answers doubts, and returns the value that each setting is to have. */
+    /** Reads the store, raises and answers doubts, and returns the value that each setting is to have. */
     Map<Setting, String> follow(List<Setting> settings) {
-        Map<String, String> notices = read();
+        Map<String, String> changes = read();
         Map<String, Setting> byId = new HashMap<>();
         Map<Setting, String> values = new HashMap<>();
         for (Setting setting : settings) {
             byId.put(setting.id(), setting);
             values.put(setting, setting.configured());
         }
-        followed.entrySet().removeIf(entry -> !entry.getValue().equals(notices.get(entry.getKey())));
-        notices.forEach((id, text) -> {
-            Notice notice = Notice.parse(text);
-            if (notice == null) {
+        followed.entrySet().removeIf(entry -> !entry.getValue().equals(changes.get(entry.getKey())));
+        changes.forEach((id, text) -> {
+            LiveChange change = LiveChange.parse(text);
+            if (change == null) {
                 return;
             }
             Setting setting = byId.get(id);
-            String doubt = notices.getOrDefault(DOUBT + id, "");
-            boolean doubted = doubt.startsWith(notice.stamp());
-            if (setting == null || !notice.suits(setting)) {
+            String doubt = changes.getOrDefault(DOUBT + id, "");
+            boolean doubted = doubt.startsWith(change.stamp());
+            if (setting == null || !change.suits(setting)) {
                 if (!doubted) {
-                    board.post(DOUBT + id, notice.stamp() + " " + stamp());
+                    store.post(DOUBT + id, change.stamp() + " " + stamp());
                 }
-            } else if (!doubted || followed.containsKey(id) || wasAnswered(id, notice, doubt)) {
+            } else if (!doubted || followed.containsKey(id) || wasAnswered(id, change, doubt)) {
                 followed.put(id, text);
-                values.put(setting, notice.value());
+                values.put(setting, change.value());
                 if (!doubt.isEmpty()) {
-                    board.post(DOUBT + id, null);
+                    store.post(DOUBT + id, null);
                 }
             }
         });
-        lastRead = notices;
+        lastRead = changes;
         hasRead = true;
         return values;
     }
 
-    /** A new doubt can replace an answered one between two reads, which its own stamp gives away. */
-    private boolean wasAnswered(String id, Notice notice, String doubt) {
+    /** Returns whether a follower has removed a doubt since the last read. A different doubt shows that one has. */
+    private boolean wasAnswered(String id, LiveChange change, String doubt) {
         String earlier = lastRead.getOrDefault(DOUBT + id, "");
-        boolean seenBefore = notice.text().equals(lastRead.get(id));
-        // A notice that appeared while this instance was reading the board comes from a follower, too.
+        boolean seenBefore = change.text().equals(lastRead.get(id));
+        // A change that has appeared since the last read was made by an instance that follows it.
         return seenBefore ? !earlier.equals(doubt) : hasRead;
     }
 
     private Map<String, String> read() {
-        Map<String, String> notices = new HashMap<>(board.read());
+        Map<String, String> changes = new HashMap<>(store.read());
         for (Write write : failed) {
-            if (Objects.equals(notices.get(write.id()), write.after())) {
-                board.post(write.id(), write.before());
-                notices.compute(write.id(), (id, after) -> write.before());
+            if (Objects.equals(changes.get(write.id()), write.after())) {
+                store.post(write.id(), write.before());
+                changes.compute(write.id(), (id, after) -> write.before());
             }
         }
         failed.clear();
-        return notices;
+        return changes;
     }
 
     private static String stamp() {

@@ -12,9 +12,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.context.expression.BeanFactoryResolver;
-import org.springframework.context.expression.MethodBasedEvaluationContext;
 import org.springframework.core.DefaultParameterNameDiscoverer;
-import org.springframework.core.ParameterNameDiscoverer;
 import org.springframework.expression.ParseException;
 import org.springframework.expression.spel.SpelCompilerMode;
 import org.springframework.expression.spel.SpelNode;
@@ -43,9 +41,6 @@ final class MethodExpression {
         }
     };
 
-    private static final ParameterNameDiscoverer NAMES = new DefaultParameterNameDiscoverer();
-
-    private final Method method;
     private final SpelExpression expression;
     private final Map<String, Integer> positions = new HashMap<>();
     private final StandardEvaluationContext shared = new StandardEvaluationContext();
@@ -55,9 +50,8 @@ final class MethodExpression {
 
     MethodExpression(String text, Method method, BeanFactory beans) {
         description = "'" + text + "' in " + PolicyNames.where(method.getDeclaringClass(), method);
-        this.method = method;
         parameterTypes = method.getParameterTypes();
-        String[] names = NAMES.getParameterNames(method);
+        String[] names = new DefaultParameterNameDiscoverer().getParameterNames(method);
         for (int i = 0; i < method.getParameterCount(); i++) {
             positions.put("p" + i, i);
             positions.put("a" + i, i);
@@ -184,7 +178,14 @@ final class MethodExpression {
     }
 
     private @Nullable Object evaluate(@Nullable Object[] arguments) {
-        var context = new MethodBasedEvaluationContext(null, method, arguments, NAMES);
+        // Spring's MethodBasedEvaluationContext looks the names up anew, which would double the cost of a limited call.
+        var context = new StandardEvaluationContext() {
+            @Override
+            public @Nullable Object lookupVariable(String name) {
+                Integer position = positions.get(name);
+                return position == null ? null : arguments[position];
+            }
+        };
         shared.applyDelegatesTo(context);
         return ObjectUtils.unwrapOptional(expression.getValue(context));
     }

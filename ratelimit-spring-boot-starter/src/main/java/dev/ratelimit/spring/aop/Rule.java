@@ -40,14 +40,16 @@ record Rule(
     }
 
     /**
-     * Returns whether a claim has to wait for the call. The application's resolvers may need what binding sets up,
-     * and reading a parameter would use up a form's body before the handler has it.
+     * Returns whether a claim has to wait for the call. The application's resolvers may need what binding sets up, reading
+     * a parameter would use up a form's body, and permits paid for calls that never happen must not cause a ban.
      */
     boolean needsCall() {
         boolean readsArguments =
                 !expressions.isEmpty() || !(cost == null || cost instanceof FixedCost) || fallback != null;
         boolean asksResolver = key.has(Kind.BEAN) || policy.spec().tiers().size() > 1;
-        return readsArguments || asksResolver || key.has(Kind.PARAM);
+        boolean couldBan =
+                policy.spec().options().banNanos() > 0 && policy.spec().countOnly() == null;
+        return readsArguments || asksResolver || couldBan || key.has(Kind.PARAM);
     }
 
     Claim claim(Caller caller, @Nullable Object[] arguments) {

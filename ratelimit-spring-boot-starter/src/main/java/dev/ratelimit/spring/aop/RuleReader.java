@@ -145,8 +145,8 @@ final class RuleReader {
 
     private Rule.Cost cost(String text, Policy policy, Method method) {
         if (!text.matches("[-+]?[\\d_.,]*")) {
-            MethodExpression formula = new MethodExpression(text, method, beans);
-            return arguments -> formula.asCost(arguments, policy.spec().cost());
+            MethodExpression expression = new MethodExpression(text, method, beans);
+            return arguments -> expression.asCost(arguments, policy.spec().cost());
         }
         long cost = Syntax.count(text);
         policy.spec().tiers().forEach(tier -> tier.requireFit(cost, tier.configured()));

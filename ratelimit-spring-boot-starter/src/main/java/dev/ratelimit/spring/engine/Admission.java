@@ -132,7 +132,7 @@ public final class Admission {
         }
     }
 
-    /** Returns the nanoseconds until all these policies would admit a repeat. Asks those that stay used up. */
+    /** Returns the nanoseconds until a repeat would be admitted. It asks the store if an earlier stage used a limit up. */
     public long askRetryAfter() {
         long longest = 0;
         List<Acquire> repeats = new ArrayList<>(0);

@@ -106,14 +106,14 @@ public final class Claim {
         // A cost that can never fit as a whole must not look as if it could in two parts.
         long permits = limits.canFit(cost + paidEarlier) ? cost : cost + paidEarlier;
         // A shadow policy takes its place in the queue as it would for real, and only skips the waiting.
-        long patience = mayQueue || mode == Mode.SHADOW ? Math.max(0, maxWait - waited) : 0;
+        long maxWaitNow = mayQueue || mode == Mode.SHADOW ? Math.max(0, maxWait - waited) : 0;
         long hold = countOnly == null ? 0 : ThreadLocalRandom.current().nextLong(1, HOLD_ID_BOUND);
         Intent intent = mode == Mode.SHADOW ? Intent.TRY : Intent.TAKE;
         Keyspace keys = policy.keyspace();
-        return new Acquire(keys, keys.id(key), intent, limits, permits, maxWait, patience, hold, 0);
+        return new Acquire(keys, keys.id(key), intent, limits, permits, maxWait, maxWaitNow, hold, 0);
     }
 
-    /** Returns the question of when this policy would admit the request again, if its decision does not say. */
+    /** Returns a peek at the wait for the same request again, or null if its decision already gives that wait. */
     @Nullable
     Acquire repeat() {
         boolean mayBeLonger =
@@ -144,7 +144,8 @@ public final class Claim {
     /** Counts its decision in the meters, and announces a key that starts being refused. */
     void count() {
         Decision decision = decision();
-        if (decision.allowed()) {
+        // In earnest, a request that only holds are keeping out would have waited for them.
+        if (decision.allowed() || (mode == Mode.SHADOW && isBusy())) {
             if (paidEarlier == 0 && mode != Mode.OFF) {
                 tier.allowed.increment();
             }

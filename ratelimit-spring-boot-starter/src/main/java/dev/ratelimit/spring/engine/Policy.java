@@ -146,11 +146,7 @@ public final class Policy implements KeyedRateLimiter {
     private Decision look(String key, Limits limits, long cost, long maxWait) {
         return limits.isUnlimited()
                 ? Decision.UNLIMITED
-                : Call.of(peek(key, limits, cost, maxWait))
-                        .execute()
-                        .join()
-                        .get(0)
-                        .decision();
+                : peek(key, limits, cost, maxWait).await().decision();
     }
 
     Acquire peek(String key, Limits limits, long cost, long maxWait) {

@@ -90,7 +90,7 @@ final class Stage {
         Claim refusing = first;
         long waited = 0;
         while (refusing != null
-                && waited < Math.max(BUSY_WAIT, refusing.maxWait())
+                && waited < Math.max(refusing.countOnly() == null ? 0 : BUSY_WAIT, refusing.maxWait())
                 && claims.stream().allMatch(claim -> !claim.refuses() || claim.isBusy())) {
             place = place != null ? place : room.enter(refusing);
             if (place == null || !sleepUntil(clock, now + BUSY_PAUSE)) {

@@ -8,8 +8,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Shares out the places in which the server's threads may wait, so that queues leave threads for other requests.
  *
- * <p>A key gets a place while it has fewer than are free, and a policy while it has fewer than eight times as many. So
- * a key alone gets half of them, a policy alone eight ninths, and whoever comes next finds some left.
+ * <p>A key gets a place while it has fewer than are free, so alone it gets half. A policy gets one if it would leave
+ * one free for every eight that it already has, so it never takes the last unless that is its only one.
  */
 public final class WaitingRoom {
 
@@ -43,7 +43,7 @@ public final class WaitingRoom {
         }
         List<Object> owners = List.of(claim.policy, Map.entry(claim.policy, claim.key));
         synchronized (this) {
-            if (taken.getOrDefault(owners.get(0), 0) >= (long) POLICY_FACTOR * free
+            if (taken.getOrDefault(owners.get(0), 0) > POLICY_FACTOR * (free - 1L)
                     || taken.getOrDefault(owners.get(1), 0) >= free) {
                 return null;
             }

@@ -187,7 +187,7 @@ public final class PathPolicies {
         return countOnly != null && countOnly.countsFailedLogins() && headers.apply(HttpHeaders.AUTHORIZATION) != null;
     }
 
-    /** Keeps a policy's most specific match on the likeliest path. On another, dot segments could choose its key. */
+    /** Keeps each policy's most specific match. A later spelling of the path never wins, or a client could pick its key. */
     @SuppressWarnings("ReferenceEquality")
     private static void keepBest(Match match, List<Match> matches) {
         for (int i = 0; i < matches.size(); i++) {

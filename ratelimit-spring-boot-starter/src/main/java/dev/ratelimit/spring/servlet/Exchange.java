@@ -23,7 +23,7 @@ final class Exchange implements Caller, Request {
     final Admission admission;
     final LoginEvidence login;
 
-    /** Whether a {@link Settlement} is waiting for its end. */
+    /** Whether a {@link OutcomeListener} is waiting for its end. */
     volatile boolean isFollowed;
 
     private final Exchanges shared;

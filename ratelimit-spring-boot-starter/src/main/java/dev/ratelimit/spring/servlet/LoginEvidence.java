@@ -1,14 +1,20 @@
 package dev.ratelimit.spring.servlet;
 
+import jakarta.servlet.AsyncContext;
 import jakarta.servlet.ServletInputStream;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletRequestWrapper;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.net.URLDecoder;
+import java.nio.charset.StandardCharsets;
 import java.util.Collections;
+import java.util.Objects;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 
@@ -18,9 +24,11 @@ import org.springframework.http.HttpHeaders;
  */
 final class LoginEvidence extends HttpServletRequestWrapper {
 
-    /** The end of the name of a header or parameter that carries credentials. */
-    private static final Pattern CREDENTIALS = Pattern.compile(
-            "(?i)(auth|authorization|key|secret|signature|pass(wd|word|code)?|pwd|pin|otp|(?<![cx]srf.)token)(=|$)");
+    /** The name of a header or parameter that carries credentials, unless the word before shows that it does not. */
+    private static final Predicate<String> CREDENTIALS = Pattern.compile(
+                    "(?i)(?<!([cx]srf|websocket|idempotency|sort|page|next|continuation)[-_]?)"
+                            + "(auth|authorization|key|secret|signature|token|pass(word|wd|code)|(?<![a-z])(pass|pwd|pin|otp))$")
+            .asPredicate();
 
     /** Tomcat 10 reads a form that was cut off as an empty one, which Spring Security then rejects. */
     private static final String TOMCAT_FORM_FAILURE = "org.apache.catalina.parameter_parse_failed_reason";
@@ -32,6 +40,9 @@ final class LoginEvidence extends HttpServletRequestWrapper {
 
     /** A login filter failed. Unless the credentials were rejected too, that was no fault of the client's. */
     boolean loginFailed;
+
+    @Nullable
+    CommitWatcher watched;
 
     private volatile boolean rejected;
     private boolean bodyRead;
@@ -68,17 +79,25 @@ final class LoginEvidence extends HttpServletRequestWrapper {
     }
 
     private boolean namesCredentials() {
-        String query = getQueryString();
-        return (query != null && CREDENTIALS.matcher(query).find())
-                || Collections.list(getHeaderNames()).stream().anyMatch(CREDENTIALS.asPredicate());
+        // Asking for the parameters would read a form's body.
+        Stream<String> inQuery = Stream.of(
+                        Objects.toString(getQueryString(), "").split("&"))
+                .map(pair -> pair.split("=", 2)[0])
+                .map(name -> URLDecoder.decode(name.replaceAll("%(?!\\p{XDigit}{2})", ""), StandardCharsets.UTF_8));
+        return Stream.concat(Collections.list(getHeaderNames()).stream(), inQuery)
+                .anyMatch(CREDENTIALS);
+    }
+
+    /** The server would hand the application its own response, whose commit nobody sees. */
+    @Override
+    public AsyncContext startAsync() {
+        return watched == null ? super.startAsync() : startAsync(this, watched);
     }
 
     @Override
     public @Nullable String getParameter(String name) {
         String value = super.getParameter(name);
-        bodyRead |= !reachedApplication
-                && value != null
-                && CREDENTIALS.matcher(name).find();
+        bodyRead |= !reachedApplication && value != null && CREDENTIALS.test(name);
         return value;
     }
 

@@ -60,7 +60,7 @@ final class RateLimitFilter implements Filter {
         WaitingRoom.markServerThread();
         Exchange exchange = settles ? exchanges.of(request, response) : null;
         if (exchange != null && !exchange.isFollowed) {
-            new Settlement(exchange, response)
+            new OutcomeListener(exchange, response)
                     .follow(
                             request,
                             (watchedRequest, watchedResponse) -> limit(
@@ -76,7 +76,7 @@ final class RateLimitFilter implements Filter {
         Exchange exchange = matches.isEmpty() ? Exchanges.existing(request) : exchanges.of(request, response);
         HttpServletResponse onward = response;
         if (exchange != null) {
-            // Whatever was charged before this point has paid for authentication, or for a handler that forwarded here.
+            // An earlier pass, ahead of Spring Security or before a forward, has paid for work that is now done.
             exchange.admission.commit();
             exchange.login.reachedApplication |= securityBehind == null;
         }

@@ -71,7 +71,7 @@ public final class ServletConfiguration {
                 security.read();
             }
             if (security != null && exchanges.dependOnOutcomes()) {
-                security.watchLogins(Settlement::noteOnThisThread, Exchanges::noteFailedLogin);
+                security.watchLogins(OutcomeListener::noteOnThisThread, Exchanges::noteFailedLogin);
             }
         };
     }
@@ -144,7 +144,7 @@ public final class ServletConfiguration {
 
         @Bean
         AuthenticationEvents rateLimitAuthenticationEvents() {
-            return new AuthenticationEvents(Settlement::noteOnThisThread);
+            return new AuthenticationEvents(OutcomeListener::noteOnThisThread);
         }
     }
 }

@@ -8,7 +8,7 @@ import dev.ratelimit.Limits;
  * @param limits not unlimited
  * @param cost 0 only to peek
  * @param maxWait the wait that the policy allows; needing a longer one is over the limit
- * @param patience the wait that this caller can accept now, up to {@code maxWait}
+ * @param maxWaitNow the wait that this caller can accept now, up to {@code maxWait}
  * @param hold 0 to charge the permits at once, or else the random id under which they are held until settled
  * @param lease the permits that a shared store may grant on top, if they are to spare
  */
@@ -19,7 +19,7 @@ public record Acquire(
         Limits limits,
         long cost,
         long maxWait,
-        long patience,
+        long maxWaitNow,
         long hold,
         long lease)
         implements Operation {
@@ -46,12 +46,17 @@ public record Acquire(
         return intent == Intent.TAKE || intent == Intent.TRY;
     }
 
+    /** Runs this alone, and waits for its result. */
+    public Result await() {
+        return Call.of(this).execute().join().get(0);
+    }
+
     Acquire withoutTaking() {
-        return takes() ? new Acquire(keyspace, key, Intent.CHECK, limits, cost, maxWait, patience, hold, 0) : this;
+        return takes() ? new Acquire(keyspace, key, Intent.CHECK, limits, cost, maxWait, maxWaitNow, hold, 0) : this;
     }
 
     /** Returns the same question to other keys, or with a lease. */
     public Acquire with(Keyspace other, long leased) {
-        return new Acquire(other, key, intent, limits, cost, maxWait, patience, hold, leased);
+        return new Acquire(other, key, intent, limits, cost, maxWait, maxWaitNow, hold, leased);
     }
 }

@@ -29,7 +29,7 @@ public final class AllOrNothing {
         }
 
         boolean mayQueue() {
-            return acquires.stream().anyMatch(acquire -> acquire.takes() && acquire.patience() > 0);
+            return acquires.stream().anyMatch(acquire -> acquire.takes() && acquire.maxWaitNow() > 0);
         }
     }
 

@@ -27,7 +27,7 @@ public class KeyState extends Usage {
      * <ol>
      *   <li>A cost that can never fit is refused for {@link Decision#NEVER}.
      *   <li>A banned key is refused for the rest of its ban, and has nothing remaining.
-     *   <li>Permits that fit within the caller's patience, beside those that are held, are granted.
+     *   <li>Permits that fit within {@code maxWaitNow}, beside those that are held, are granted.
      *   <li>A key that would be within {@code maxWait} if its held permits came back is busy.
      *   <li>Any other key is refused until it would be. That starts its ban, which lasts at least as long.
      * </ol>
@@ -49,7 +49,7 @@ public class KeyState extends Usage {
         boolean banned = isBanned(now);
         boolean takes = request.takes() && !banned;
         Decision decision = takes
-                ? take(limits, cost, held, request.hold() != 0, request.patience(), now, time)
+                ? take(limits, cost, held, request.hold() != 0, request.maxWaitNow(), now, time)
                 : look(limits, cost, held, now);
         if (takes && decision.allowed()) {
             if (request.hold() != 0) {
@@ -61,7 +61,7 @@ public class KeyState extends Usage {
             return answer(request, Status.REFUSED, decision);
         }
         long wait = decision.waitNanos();
-        if (!banned && !takes && wait <= request.patience()) {
+        if (!banned && !takes && wait <= request.maxWaitNow()) {
             return answer(request, Status.FITS, new Decision(true, now, wait, decision.quotas()));
         }
         long overLimit = (held > 0 ? waitAfterRelease(limits, cost, now) : wait) - request.maxWait();
@@ -113,7 +113,7 @@ public class KeyState extends Usage {
     }
 
     /** See {@link Change.Settle}. */
-    @SuppressWarnings("ReferenceEquality") // A state is its own payer.
+    @SuppressWarnings("ReferenceEquality") // A grant names the very state that paid for it.
     public final synchronized void settle(Change.Settle settle, long now) {
         Result grant = settle.grant();
         Limits limits = grant.request().limits();

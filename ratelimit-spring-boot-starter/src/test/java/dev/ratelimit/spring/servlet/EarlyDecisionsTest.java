@@ -101,6 +101,12 @@ class EarlyDecisionsTest {
             return n;
         }
 
+        @GetMapping("/banning")
+        @RateLimited(policy = "banning")
+        int banning(@RequestParam int n) {
+            return n;
+        }
+
         @GetMapping("/shared")
         @RateLimited(value = "2/day", key = "header:Client")
         @RateLimited(value = "10/s burst 1", key = "global")
@@ -221,6 +227,8 @@ class EarlyDecisionsTest {
                 "ratelimit.policies.tiered.tiers.gold.roles=GOLD",
                 "ratelimit.policies.errors.limit=1/day",
                 "ratelimit.policies.errors.count-only=4xx",
+                "ratelimit.policies.banning.limit=1/min",
+                "ratelimit.policies.banning.ban-for=1h",
                 "ratelimit.policies.single.limit=1/day",
                 "ratelimit.policies.single.key=ip",
                 "ratelimit.policies.single.paths=/paid-by-path",
@@ -340,7 +348,7 @@ class EarlyDecisionsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"/computed-key", "/computed-cost", "/resolver", "/tiers"})
+    @ValueSource(strings = {"/computed-key", "/computed-cost", "/resolver", "/tiers", "/banning"})
     void aRuleThatNeedsTheCallWaitsForIt(String path) {
         assertThat(statuses(path, "1", "1", "x")).containsExactly(200, 429, 400);
     }

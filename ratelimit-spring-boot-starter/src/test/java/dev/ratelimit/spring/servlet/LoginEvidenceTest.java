@@ -15,10 +15,13 @@ import dev.ratelimit.ManualTimeSource;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.support.TestApp;
 import dev.ratelimit.spring.support.TestApp.Server;
+import jakarta.servlet.AsyncContext;
 import jakarta.servlet.Filter;
+import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.Socket;
 import java.net.http.HttpClient;
@@ -118,6 +121,19 @@ class LoginEvidenceTest {
             end.join();
         }
 
+        @GetMapping("/open/watched/raw")
+        void raw(HttpServletRequest request, HttpServletResponse handled) {
+            AsyncContext async = request.startAsync();
+            async.start(() -> {
+                try {
+                    async.getResponse().flushBuffer();
+                } catch (IOException e) {
+                    throw new UncheckedIOException(e);
+                }
+                var unused = end.thenRun(async::complete);
+            });
+        }
+
         @GetMapping("/open/watched/poll")
         CompletableFuture<String> poll() {
             undecided.incrementAndGet();
@@ -196,13 +212,16 @@ class LoginEvidenceTest {
         assertThat(statuses(55, () -> app.get("/open/am-i-signed-in?_=1", FROM, address, "Cookie", "JSESSIONID=old")))
                 .containsOnly(401);
         app.get("/open/am-i-signed-in", FROM, address, "Content-Type", "application/json");
+        app.get("/open/am-i-signed-in?q=turkey&next=/oauth&pageToken=2&sortKey=a&bypass=1", FROM, address);
+        app.get("/open/am-i-signed-in", FROM, address, "Sec-WebSocket-Key", "x", "Idempotency-Key", "7");
+        app.raw("GET /open/am-i-signed-in?%zz=1", FROM + ": " + address);
         send(app.request("/open/am-i-signed-in", FROM, address).POST(HttpRequest.BodyPublishers.noBody()));
 
         until(() -> left("bad-credentials") == 50);
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"pin=1234", "user=ann&pwd=guess", "api_key=guess"})
+    @ValueSource(strings = {"pin=1234", "user=ann&pwd=guess", "api_key=guess", "api_ke%79=guess"})
     void a401ToCredentialsInTheQueryCounts(String query) {
         assertThat(statuses(51, () -> app.get("/open/am-i-signed-in?" + query, FROM, address)))
                 .containsOnlyOnce(429)
@@ -219,7 +238,7 @@ class LoginEvidenceTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"events", "text", "download"})
+    @ValueSource(strings = {"events", "text", "download", "raw"})
     void anOpenStreamHoldsNoPermitAndHoldsOffNoBan(String kind) {
         assertThat(openFive("/open/watched/" + kind))
                 .allMatch(stream -> stream.join().statusCode() == 200);

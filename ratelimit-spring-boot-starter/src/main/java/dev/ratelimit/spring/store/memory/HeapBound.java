@@ -18,7 +18,7 @@ import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
  */
 public final class HeapBound implements AutoCloseable {
 
-    /** The level is renewed whenever this part of the bound has been written, so it is never exceeded by more. */
+    /** The level is worked out anew each time that caches have grown by the capacity divided by this. */
     private static final int STEPS = 64;
 
     private final List<KeyCache<?>> caches = new CopyOnWriteArrayList<>();

@@ -27,6 +27,7 @@ public final class KeyCache<V extends KeyCache.Entry> {
 
     private static final long VISITS_PER_SECOND_WHEN_CROWDED = 262_144;
     private static final long LONGEST_PAUSE = 30 * SECOND;
+    private static final long QUICK_TO_COPY = 16_384;
 
     /** What a cache knows about one key. */
     public interface Entry {
@@ -62,7 +63,7 @@ public final class KeyCache<V extends KeyCache.Entry> {
     private final Supplier<V> blank;
     private final Runnable onLoss;
 
-    /** Writers of entries share it. Replacing the segments takes it alone. */
+    /** Changing an entry takes the read lock, and replacing the segments takes the write lock. */
     private final StampedLock lock = new StampedLock();
 
     /** Null while there are no keys, so that an idle policy costs next to nothing. */
@@ -112,7 +113,8 @@ public final class KeyCache<V extends KeyCache.Entry> {
         };
         while (!write(current -> current.compute(key, present -> {
             V entry = present != null ? present : blank.get();
-            // The clock is read under the lock. On an earlier reading, a key dropped as recovered was still spent.
+            // The clock is read under the lock. The key may just have been dropped as recovered, and with an older
+            // reading its new entry would grant permits for a moment at which it was still spent.
             long now = time.epochNanos();
             outcome.value = action.on(entry, now);
             outcome.growth = Segments.weight(key, entry);
@@ -169,7 +171,8 @@ public final class KeyCache<V extends KeyCache.Entry> {
     void tidy() {
         largestSize = Math.max(largestSize, size());
         write(this::sweep);
-        if (size() < largestSize / 4 || (size() == 0 && segments != null)) {
+        // New keys wait while the entries are copied, so a large cache must have shrunk further.
+        if (segments != null && size() <= Math.max(Math.min(largestSize / 4, QUICK_TO_COPY), largestSize / 32)) {
             replaceSegments(this::compacted);
         }
     }

@@ -125,7 +125,7 @@ final class Segments<V extends Entry> {
     void resize(long changed) {
         capacity = changed;
         eviction(sheltered).setMaximum(changed);
-        // Shrinking the first cache fills the second, which leaves the first still less.
+        // Shrinking the first cache moves entries to the second, so the first may have to shrink again.
         do {
             balance();
         } while (sheltered.estimatedSize() - shelteredWhenBalanced > active.estimatedSize() / RESERVE);

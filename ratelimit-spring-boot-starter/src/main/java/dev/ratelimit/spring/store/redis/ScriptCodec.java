@@ -111,7 +111,7 @@ final class ScriptCodec {
             };
             write(code, request, out)
                     .putDouble(micros(request.maxWait()))
-                    .putDouble(micros(request.patience()))
+                    .putDouble(micros(request.maxWaitNow()))
                     .putDouble(micros(request.keyspace().options.banNanos()))
                     .putDouble((double) request.lease());
         } else if (operation instanceof Change.Settle settle) {

@@ -8,7 +8,6 @@ import dev.ratelimit.Limits;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Acquire.Intent;
-import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.memory.HeapBound;
@@ -55,19 +54,15 @@ final class LastKnownUsage {
 
     private static void spendDownTo(TimedResult seen, String key, Keyspace local) {
         Limits limits = seen.result().request().limits();
-        Decision here = decide(Acquire.peek(local, key, limits, 0, 0));
+        Decision here = Acquire.peek(local, key, limits, 0, 0).await().decision();
         for (int i = 0; i < here.quotas().size(); i++) {
             Limit limit = limits.list().get(i);
             long surplus = here.quotas().get(i).remaining() - left(seen, i, here.epochNanos());
             // Limits that share a period and an algorithm are told apart by rank, and one that is alone has rank 0.
             if (surplus > 0 && limit.algorithm() != Algorithm.LEAKY_BUCKET && limits.rank(i) == 0) {
-                decide(new Acquire(local, key, Intent.TAKE, Limits.of(limit), surplus, 0, 0, 0, 0));
+                new Acquire(local, key, Intent.TAKE, Limits.of(limit), surplus, 0, 0, 0, 0).await();
             }
         }
-    }
-
-    private static Decision decide(Acquire inMemory) {
-        return Call.of(inMemory).execute().join().get(0).decision();
     }
 
     /**

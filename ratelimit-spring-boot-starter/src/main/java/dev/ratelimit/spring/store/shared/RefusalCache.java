@@ -99,7 +99,8 @@ final class RefusalCache {
     void note(TimedResult seen) {
         Acquire request = seen.result().request();
         if (seen.result().isGrant()) {
-            // A shared key that others are granted keeps its memo, or each grant would let a refused flood reach the
+            // A grant disproves only refusals. If it erased the rest, each client that is granted a shared key would
+            // let a refused flood reach the store.
             // store.
             for (Memo memo : memos(request.key())) {
                 if (!memo.seen.result().decision().allowed()) {
@@ -129,7 +130,7 @@ final class RefusalCache {
             return request().limits().equals(other.limits())
                     && request().cost() == other.cost()
                     && request().maxWait() == other.maxWait()
-                    && request().patience() >= other.patience();
+                    && request().maxWaitNow() >= other.maxWaitNow();
         }
 
         Result answer(Acquire request, long now) {

@@ -15,7 +15,6 @@ import dev.ratelimit.spring.store.StoreOptions;
 import dev.ratelimit.spring.store.memory.HeapBound;
 import dev.ratelimit.spring.store.memory.KeyCache;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** One policy's keys in a shared store, with what this instance keeps about them, and what it does in an outage. */
@@ -57,21 +56,20 @@ final class SharedKeyspace extends Keyspace {
     }
 
     /** Decides without the store. */
-    CompletableFuture<List<Result>> inOutage(Acquire request) {
+    Result inOutage(Acquire request) {
         long now = clock.epochNanos();
-        Result result =
+        Result known =
                 request.limits().canFit(request.cost()) ? refusals.standingRefusal(request, now) : neverFits(request);
-        if (result == null && local != null) {
+        if (known != null) {
+            return known;
+        }
+        if (local != null) {
             lastKnown.carryOver(request.key(), local);
-            return Call.of(request.with(local, 0)).execute();
+            return request.with(local, 0).await();
         }
-        if (result == null) {
-            boolean allows = options.onFailure() == OnStoreFailure.ALLOW;
-            result = Result.of(
-                    request,
-                    allows ? Decision.UNLIMITED : new Decision(false, now, Result.NOMINAL_WAIT, List.of(), true));
-        }
-        return CompletableFuture.completedFuture(List.of(result));
+        boolean allows = options.onFailure() == OnStoreFailure.ALLOW;
+        return Result.of(
+                request, allows ? Decision.UNLIMITED : new Decision(false, now, Result.NOMINAL_WAIT, List.of(), true));
     }
 
     /** Charges the local count for a hold whose charge cannot reach the store. */

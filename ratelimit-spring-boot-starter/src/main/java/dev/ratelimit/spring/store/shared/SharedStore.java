@@ -131,8 +131,11 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
         });
     }
 
-    private static CompletableFuture<List<Result>> inOutage(Call one) {
-        return SharedKeyspace.of(one.first()).inOutage(one.acquires().get(0));
+    private static CompletableFuture<List<Result>> inOutage(Call equalAcquires) {
+        List<Result> results = equalAcquires.acquires().stream()
+                .map(request -> SharedKeyspace.of(request).inOutage(request))
+                .toList();
+        return CompletableFuture.completedFuture(results);
     }
 
     /** Delivers a change after the outage. A settlement that may have arrived is not repeated, so it never counts twice. */

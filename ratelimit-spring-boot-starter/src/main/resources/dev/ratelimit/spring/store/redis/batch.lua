@@ -4,7 +4,7 @@
 -- other arguments are the lists of limits that they refer to. An operation is the position of its limits, its flags, its
 -- code, its cost, its hold's id or 0, and four more numbers:
 --
---   an acquire   its longest wait, its patience, the length of a ban, the lease that it wants
+--   an acquire   its longest wait, its longest wait now, the length of a ban, the lease that it wants
 --   SETTLE       the permits granted, the final cost, the payer's serial, the moment of the grant; then for each limit
 --                when it was to be fresh
 --
@@ -104,7 +104,7 @@ for index = 1, #KEYS do
   operations[count], operation.index, operation.limits, operation.hasHolds = operation, index, limits, flags >= HAS_HOLDS
   operation.code, operation.cost, operation.hold = code, cost, hold
   if code < SETTLE then
-    operation.maxWait, operation.patience, operation.ban, operation.lease = first, second, third, fourth
+    operation.maxWait, operation.maxWaitNow, operation.ban, operation.lease = first, second, third, fourth
   elseif code == SETTLE then
     operation.granted, operation.permits, operation.serial, operation.at = first, second, third, fourth
     operation.fresh = { unpack('<' .. string.rep('d', #limits), ARGV[1], position) }

@@ -81,12 +81,12 @@ end
 
 -- Carries the debt over to another rate, or else returns the moment to refuse until. A faster rate takes over at once,
 -- and a slower one when it can grant the cost in time, so that a big allowance is not paid off at a small one's rate.
-function bucket.move(use, limit, cost, patience)
+function bucket.move(use, limit, cost, maxWait)
   if limit.permits < use[RATE] then
-    local bearable = tolerated(limit, cost) + floor(patience * 1000 / ceil(limit.period * 1000 / limit.permits))
+    local bearable = tolerated(limit, cost) + floor(maxWait * 1000 / ceil(limit.period * 1000 / limit.permits))
     local movesAt = use[SINCE] + ceil((use[DEBT] - bearable) * limit.period / use[RATE])
     if movesAt > now then
-      return movesAt + patience
+      return movesAt + maxWait
     end
   end
   owe(use, limit, now, use[DEBT] - (now - use[SINCE]) * use[RATE] / limit.period, limit.permits)

@@ -29,7 +29,7 @@ local function plan(request)
   for i = 1, at < NEVER and #limits or 0 do
     local use, limit, movesAt = request[i], limits[i], nil
     if takes and hasOtherRate(use, limit) and (limit.leaky or not holding) then
-      movesAt = bucket.move(use, limit, cost, request.patience)
+      movesAt = bucket.move(use, limit, cost, request.maxWaitNow)
       state.changed = state.changed or not movesAt
     end
     at = movesAt and max(at, movesAt) or limit.algorithm.fits(use, limit, cost, at)
@@ -38,7 +38,7 @@ local function plan(request)
 end
 
 local function fitsInTime(request)
-  return request.at <= now + request.patience and request.state.bannedUntil <= now
+  return request.at <= now + request.maxWaitNow and request.state.bannedUntil <= now
 end
 
 -- A lease leaves half of what there is to other instances. A leaky bucket stores nothing, and lends a millisecond's flow.

@@ -181,16 +181,17 @@ class SameDecisionsTest {
             long cost = size == 1 ? 1 + random.nextInt(4) * random.nextInt(2) : 1 + random.nextLong(30 * size);
             cost = intent == Intent.PEEK && random.nextInt(4) == 0 ? 0 : cost;
             long maxWait = random.nextBoolean() ? 0 : 1000 * random.nextLong(12 * stepMicros);
-            long patience = intent == Intent.PEEK || random.nextBoolean() ? maxWait : 0;
+            long maxWaitNow = intent == Intent.PEEK || random.nextBoolean() ? maxWait : 0;
             long hold = options.hasHolds() && intent != Intent.PEEK && random.nextInt(4) > 0 ? Calls.newHold() : 0;
 
-            Result expected = lone(new Acquire(java, "key", intent, limits, cost, maxWait, patience, hold, 0));
-            Acquire request = new Acquire(lua, lua.id("key"), intent, limits, cost, maxWait, patience, hold, 0);
+            Result expected = lone(new Acquire(java, "key", intent, limits, cost, maxWait, maxWaitNow, hold, 0));
+            Acquire request = new Acquire(lua, lua.id("key"), intent, limits, cost, maxWait, maxWaitNow, hold, 0);
             // A call with a change always goes to the Lua, and not to what the instance remembers.
             Call call = new Call(List.of(new Change.Reset(lua, "unused")), List.of(request));
             Result actual = call.execute().join().get(0);
             story.append("\n%s %s of %s, hold %s, within %s of %s: %s %s"
-                    .formatted(intent, cost, limits, hold, patience, maxWait, expected.status(), expected.decision()));
+                    .formatted(
+                            intent, cost, limits, hold, maxWaitNow, maxWait, expected.status(), expected.decision()));
             compare(actual, expected, size > 1);
             if (expected.isGrant()) {
                 unsettled.add(new Grant(expected, actual));

@@ -10,7 +10,7 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 
 /** Follows a request until its status is known, synchronously or not, and settles its holds by that. */
-final class Settlement implements AsyncListener {
+final class OutcomeListener implements AsyncListener {
 
     /** Spring's own holder is set only further down the chain in an application with {@code @EnableWebMvc}. */
     private static final ThreadLocal<Exchange> FOLLOWED = new ThreadLocal<>();
@@ -18,7 +18,7 @@ final class Settlement implements AsyncListener {
     private final Exchange exchange;
     private final HttpServletResponse response;
 
-    Settlement(Exchange exchange, HttpServletResponse response) {
+    OutcomeListener(Exchange exchange, HttpServletResponse response) {
         this.exchange = exchange;
         this.response = response;
     }
@@ -34,6 +34,7 @@ final class Settlement implements AsyncListener {
     void follow(HttpServletRequest request, FilterChain chain) throws IOException, ServletException {
         exchange.login.setRequest(request);
         CommitWatcher watched = new CommitWatcher(response, () -> settle(response.getStatus()));
+        exchange.login.watched = watched;
         boolean returned = false;
         exchange.isFollowed = true;
         exchange.admission.expectOutcome();
