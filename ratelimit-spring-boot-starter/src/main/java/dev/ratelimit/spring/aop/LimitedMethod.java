@@ -6,7 +6,7 @@ import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.Outcome;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.Request;
-import java.util.Arrays;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
 import org.aopalliance.intercept.MethodInvocation;
@@ -51,10 +51,11 @@ public final class LimitedMethod {
         if (isHandler && request != null && request.entersHandler(call.getMethod())) {
             return invokeHandler(call, caller, request);
         }
-        List<Claim> claims = claims(caller, call.getArguments());
-        if (claims.size() == 1 && claims.get(0).tryAcquire()) {
+        Claim lone = rules.length == 1 ? rules[0].claim(caller, call.getArguments()) : null;
+        if (lone != null && lone.tryAcquire()) {
             return call.proceed();
         }
+        List<Claim> claims = lone != null ? List.of(lone) : claims(caller, call.getArguments());
         Admission admission = policies.newAdmission();
         Claim refusing = admission.admit(claims);
         return refusing == null ? proceed(call, caller, admission) : refuse(call, refusing, fallback(claims, refusing));
@@ -88,10 +89,11 @@ public final class LimitedMethod {
 
     /** Returns a claim for each rule, in order. */
     private List<Claim> claims(Caller caller, @Nullable Object[] arguments) {
-        if (rules.length == 1) {
-            return List.of(rules[0].claim(caller, arguments));
+        List<Claim> claims = new ArrayList<>(rules.length);
+        for (Rule rule : rules) {
+            claims.add(rule.claim(caller, arguments));
         }
-        return Arrays.stream(rules).map(rule -> rule.claim(caller, arguments)).toList();
+        return claims;
     }
 
     /** Holds are settled by the outcome of the request, or by that of the call where there is none to come. */

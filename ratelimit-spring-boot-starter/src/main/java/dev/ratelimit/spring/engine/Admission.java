@@ -143,7 +143,7 @@ public final class Admission {
                 repeats.add(repeat);
             }
         }
-        for (Result result : new Call(List.of(), repeats).execute().join()) {
+        for (Result result : new Call(List.of(), repeats).await()) {
             longest = Math.max(
                     longest, result.decision().allowed() ? 0 : result.decision().waitNanos());
         }

@@ -155,7 +155,7 @@ public final class Policy implements KeyedRateLimiter {
 
     @Override
     public void reset(String key) {
-        Call.of(new Change.Reset(keyspace, keyspace.id(key))).execute().join();
+        Call.of(new Change.Reset(keyspace, keyspace.id(key))).await();
         refusedKeys.rearm(key);
     }
 

@@ -64,7 +64,7 @@ final class Stage {
                 requests.add(claims.get(i).request(mayQueue, waited));
             }
         }
-        List<Result> results = new Call(List.of(), requests).execute().join();
+        List<Result> results = new Call(List.of(), requests).await();
         Claim refusing = null;
         for (int i = 0, next = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
@@ -149,8 +149,7 @@ final class Stage {
         List<Claim> granted = claims.stream().filter(Claim::isGranted).toList();
         List<Result> afterwards = Call.settling(
                         granted.stream().map(claim -> claim.settlement(false)).toList())
-                .execute()
-                .join();
+                .await();
         for (int i = 0; i < granted.size(); i++) {
             granted.get(i).refunded(afterwards.get(i));
         }

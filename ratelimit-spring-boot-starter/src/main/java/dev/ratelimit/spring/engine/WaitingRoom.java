@@ -32,7 +32,9 @@ public final class WaitingRoom {
 
     /** Notes that the current thread belongs to the server. Any other thread may wait without a place. */
     public static void markServerThread() {
-        IS_SERVERS.set(true);
+        if (IS_SERVERS.get() == null) {
+            IS_SERVERS.set(true);
+        }
     }
 
     /** Returns a place for a claim's caller, or null if it may not wait. */

@@ -48,7 +48,7 @@ public record Acquire(
 
     /** Runs this alone, and waits for its result. */
     public Result await() {
-        return Call.of(this).execute().join().get(0);
+        return Call.of(this).await().get(0);
     }
 
     Acquire withoutTaking() {

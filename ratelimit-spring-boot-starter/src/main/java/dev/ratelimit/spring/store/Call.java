@@ -36,6 +36,11 @@ public record Call(List<Change> changes, List<Acquire> acquires) {
                 this, Call::storeOf, part -> storeOf(part.first()).execute(part));
     }
 
+    /** Runs this, and waits for its results. An interrupt is kept for later, or permits could be left taken. */
+    public List<Result> await() {
+        return size() == 0 ? List.of() : storeOf(first()).await(execute());
+    }
+
     private static Store storeOf(Operation operation) {
         return operation.keyspace().store;
     }

@@ -14,4 +14,9 @@ public interface Store {
      * does not fail it.
      */
     CompletableFuture<List<Result>> execute(Call call);
+
+    /** Returns the results of a call that is under way, for a thread that has nothing else to do. */
+    default List<Result> await(CompletableFuture<List<Result>> results) {
+        return results.join();
+    }
 }

@@ -12,13 +12,11 @@ import io.lettuce.core.ScanCursor;
 import io.lettuce.core.ScriptOutputType;
 import java.time.Duration;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
@@ -77,25 +75,10 @@ final class RedisBackend implements Backend {
         ScriptCodec.Batch batch = codec.encode(calls, names);
         return connection
                 .<byte[]>send(shard, redis -> script.run(redis, batch.keys(), batch.arguments()))
-                .thenCompose(reply -> resendOutdated(shard, calls, codec.decode(calls, reply)));
-    }
-
-    /** The script runs no part of a call whose calendar windows do not cover its time, and the codec has renewed them. */
-    private CompletableFuture<List<List<Result>>> resendOutdated(
-            String shard, List<Call> calls, List<@Nullable List<Result>> results) {
-        if (!results.contains(null)) {
-            return CompletableFuture.completedFuture(results);
-        }
-        List<Call> outdated = IntStream.range(0, calls.size())
-                .filter(i -> results.get(i) == null)
-                .mapToObj(calls::get)
-                .toList();
-        return send(shard, outdated).thenApply(again -> {
-            Iterator<List<Result>> next = again.iterator();
-            return results.stream()
-                    .map(first -> first != null ? first : next.next())
-                    .toList();
-        });
+                .thenCompose(reply -> {
+                    List<List<Result>> results = codec.decode(calls, batch, reply);
+                    return results == null ? send(shard, calls) : CompletableFuture.completedFuture(results);
+                });
     }
 
     @Override

@@ -23,6 +23,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -31,14 +32,11 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings("ByteBufferBackingArray") // Every buffer here is allocated on the heap, and used whole.
 final class ScriptCodec {
 
-    private static final int SETTLE = 4;
-    private static final int RENEW = 5;
-    private static final int RESET = 6;
+    private static final byte SETTLE = 4;
+    private static final byte RENEW = 5;
+    private static final byte RESET = 6;
 
-    private static final int ENDS_CALL = 1;
-    private static final int HAS_HOLDS = 2;
-
-    private static final int OPERATION_BYTES = Short.BYTES + 2 + 6 * Double.BYTES;
+    private static final int OPERATION_BYTES = 2 * Short.BYTES + 2 + 6 * Double.BYTES;
     private static final Status[] STATUSES = {Status.GRANTED, Status.FITS, Status.BUSY, Status.REFUSED};
 
     /** Leaves room to count on from any random number without leaving a double's whole numbers. */
@@ -51,7 +49,7 @@ final class ScriptCodec {
             Caffeine.newBuilder().executor(Runnable::run).weakKeys().build();
 
     @SuppressWarnings("ArrayRecordComponent") // Batches are never compared.
-    record Batch(byte[][] keys, byte[][] arguments) {}
+    record Batch(byte[][] keys, byte[][] arguments, Set<Limits> limits) {}
 
     ScriptCodec(TimeSource time) {
         this.time = time;
@@ -59,7 +57,7 @@ final class ScriptCodec {
 
     Batch encode(List<Call> calls, KeyNames names) {
         int count = 0;
-        int bytes = 2 * Double.BYTES;
+        int bytes = 3 * Double.BYTES;
         for (Call call : calls) {
             count += call.size();
             for (Change change : call.changes()) {
@@ -68,30 +66,38 @@ final class ScriptCodec {
         }
         ByteBuffer out = PackedLimits.buffer(bytes + count * OPERATION_BYTES)
                 .putDouble((double) ThreadLocalRandom.current().nextLong(RANDOM_BOUND))
-                .putDouble(micros(SharedStore.HOLD_LIFE.toNanos()));
+                .putDouble(micros(SharedStore.HOLD_LIFE.toNanos()))
+                .putDouble(micros(longestWait(calls)));
         List<byte[]> keys = new ArrayList<>(count);
         IdentityHashMap<Limits, Integer> positions = new IdentityHashMap<>(4);
         List<byte[]> arguments = new ArrayList<>(List.of(out.array()));
         for (Call call : calls) {
-            for (int i = 0; i < call.size(); i++) {
-                Operation operation = operation(call, i);
+            for (int i = -call.changes().size(); i < call.acquires().size(); i++) {
+                Operation operation = i < 0
+                        ? call.changes().get(call.changes().size() + i)
+                        : call.acquires().get(i);
                 int position = positions.computeIfAbsent(limitsOf(operation), limits -> {
                     arguments.add(packed.get(limits, same -> PackedLimits.pack(limits, time.epochNanos(), 0)));
                     return arguments.size() - 1;
                 });
                 keys.add(names.of(operation).getBytes(UTF_8));
-                out.putShort((short) position);
-                out.put((byte) ((i == call.size() - 1 ? ENDS_CALL : 0)
-                        | (operation.keyspace().options.hasHolds() ? HAS_HOLDS : 0)));
+                out.putShort((short) position).put(codeOf(operation));
+                out.put((byte) (operation.keyspace().options.hasHolds() ? 1 : 0));
+                out.putShort((short) (i == 0 ? call.acquires().size() : 0));
                 write(operation, out);
             }
         }
-        return new Batch(keys.toArray(byte[][]::new), arguments.toArray(byte[][]::new));
+        return new Batch(keys.toArray(byte[][]::new), arguments.toArray(byte[][]::new), positions.keySet());
     }
 
-    private static Operation operation(Call call, int index) {
-        int changes = call.changes().size();
-        return index < changes ? call.changes().get(index) : call.acquires().get(index - changes);
+    private static long longestWait(List<Call> calls) {
+        long longest = 0;
+        for (Call call : calls) {
+            for (Acquire request : call.acquires()) {
+                longest = Math.max(longest, request.maxWait());
+            }
+        }
+        return longest;
     }
 
     private static Limits limitsOf(Operation operation) {
@@ -101,64 +107,60 @@ final class ScriptCodec {
         return operation instanceof Acquire request ? request.limits() : Limits.NONE;
     }
 
-    private static void write(Operation operation, ByteBuffer out) {
+    private static byte codeOf(Operation operation) {
         if (operation instanceof Acquire request) {
-            int code = switch (request.intent()) {
+            return switch (request.intent()) {
                 case TAKE -> 0;
                 case TRY -> 1;
                 case CHECK -> 2;
                 case PEEK -> 3;
             };
-            write(code, request, out)
+        }
+        return operation instanceof Change.Settle ? SETTLE : operation instanceof Change.Renew ? RENEW : RESET;
+    }
+
+    private static void write(Operation operation, ByteBuffer out) {
+        if (operation instanceof Acquire request) {
+            out.putDouble((double) request.cost())
+                    .putDouble((double) request.hold())
                     .putDouble(micros(request.maxWait()))
                     .putDouble(micros(request.maxWaitNow()))
                     .putDouble(micros(request.keyspace().options.banNanos()))
                     .putDouble((double) request.lease());
-        } else if (operation instanceof Change.Settle settle) {
-            Result grant = settle.grant();
+        } else if (operation instanceof Change.OfGrant change) {
+            Result grant = change.grant();
             long grantedAt = grant.decision().epochNanos();
-            write(SETTLE, grant.request(), out)
+            out.putDouble((double) (change instanceof Change.Settle settle ? settle.permits() : grant.permits()))
+                    .putDouble((double) grant.request().hold())
                     .putDouble((double) grant.permits())
-                    .putDouble((double) settle.permits())
                     .putDouble(grant.payer() instanceof Double serial ? serial : -1)
-                    .putDouble(micros(grantedAt));
-            grant.decision().quotas().forEach(quota -> out.putDouble(micros(grantedAt + quota.resetNanos())));
-        } else if (operation instanceof Change.Renew renew) {
-            write(RENEW, renew.grant().request(), out).put(new byte[4 * Double.BYTES]);
+                    .putDouble(micros(grantedAt))
+                    .putDouble(0);
+            for (int i = 0; i < limitsOf(change).list().size(); i++) {
+                out.putDouble(
+                        micros(grantedAt + grant.decision().quotas().get(i).resetNanos()));
+            }
         } else {
-            out.put((byte) RESET).put(new byte[6 * Double.BYTES]);
+            out.put(new byte[6 * Double.BYTES]);
         }
     }
 
-    private static ByteBuffer write(int code, Acquire request, ByteBuffer out) {
-        return out.put((byte) code).putDouble((double) request.cost()).putDouble((double) request.hold());
-    }
-
-    /** Returns the results of each call, or null for one that did not run and can now be encoded for Redis's time. */
-    List<@Nullable List<Result>> decode(List<Call> calls, byte[] reply) {
+    /** Returns the results of each call, or null if none has run and they can now be encoded for Redis's time. */
+    @Nullable
+    List<List<Result>> decode(List<Call> calls, Batch batch, byte[] reply) {
         ByteBuffer in = ByteBuffer.wrap(reply).order(ByteOrder.LITTLE_ENDIAN);
         long now = nanos(in);
-        List<@Nullable List<Result>> all = new ArrayList<>(calls.size());
+        if (now < 0) {
+            batch.limits.forEach(limits -> packed.put(limits, PackedLimits.pack(limits, -now, longestWait(calls))));
+            return null;
+        }
+        List<List<Result>> all = new ArrayList<>(calls.size());
         for (Call call : calls) {
-            if (in.get() == 0) {
-                repack(call, now);
-                all.add(null);
-            } else {
-                Result[] results = new Result[call.acquires().size()];
-                Arrays.setAll(results, i -> read(call.acquires().get(i), now, in));
-                all.add(List.of(results));
-            }
+            Result[] results = new Result[call.acquires().size()];
+            Arrays.setAll(results, i -> read(call.acquires().get(i), now, in));
+            all.add(List.of(results));
         }
         return all;
-    }
-
-    private void repack(Call call, long now) {
-        long maxWait =
-                call.acquires().stream().mapToLong(Acquire::maxWait).max().orElse(0);
-        for (int i = 0; i < call.size(); i++) {
-            Limits limits = limitsOf(operation(call, i));
-            packed.put(limits, PackedLimits.pack(limits, now, maxWait));
-        }
     }
 
     private static Result read(Acquire request, long now, ByteBuffer in) {

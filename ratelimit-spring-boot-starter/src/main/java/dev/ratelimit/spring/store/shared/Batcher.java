@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -28,8 +29,14 @@ final class Batcher {
     private static final int LONGEST_QUEUE = 10_000;
     private static final int MOST_IN_FLIGHT = 64;
 
-    /** One more round trip may be under way for each of these that a round trip takes. */
+    /** A store that answers within this time is nearby, and gets one round trip at a time. */
+    private static final long NEARBY_NANOS = TimeUnit.MICROSECONDS.toNanos(400);
+
+    /** For any other, so many round trips may be under way that one can leave this often. */
     private static final long NANOS_PER_FLIGHT = TimeUnit.MICROSECONDS.toNanos(200);
+
+    /** Threads that stay awake take time from the JIT compiler, so none does during the first round trips. */
+    private static final int WARM_UP = 10_000;
 
     private final Backend backend;
     private final CircuitBreaker breaker;
@@ -41,6 +48,9 @@ final class Batcher {
 
     /** The fastest recent round trip. A slower one may only show that the store or this instance is busy. */
     private long distanceNanos = MOST_IN_FLIGHT * NANOS_PER_FLIGHT;
+
+    private long roundTrips;
+    private volatile boolean staysAwake;
 
     private record Pending(Call call, CompletableFuture<List<Result>> results) {}
 
@@ -73,7 +83,8 @@ final class Batcher {
     }
 
     private List<Pending> nextBatch(Lane lane) {
-        if (lane.queue.isEmpty() || lane.inFlight > distanceNanos / NANOS_PER_FLIGHT) {
+        long allowed = distanceNanos < NEARBY_NANOS ? 1 : distanceNanos / NANOS_PER_FLIGHT;
+        if (lane.queue.isEmpty() || lane.inFlight >= allowed) {
             return List.of();
         }
         List<Pending> batch = new ArrayList<>(Math.min(lane.queue.size(), LARGEST_BATCH));
@@ -108,7 +119,8 @@ final class Batcher {
     /** Ends a round trip, and returns the batch that takes its place. */
     private synchronized List<Pending> finish(String shard, long nanos) {
         long driftedUp = distanceNanos + distanceNanos / 64 + 1;
-        distanceNanos = Math.min(Math.min(nanos, driftedUp), (MOST_IN_FLIGHT - 1) * NANOS_PER_FLIGHT);
+        distanceNanos = Math.min(Math.min(nanos, driftedUp), MOST_IN_FLIGHT * NANOS_PER_FLIGHT);
+        staysAwake = ++roundTrips > WARM_UP && distanceNanos < NEARBY_NANOS;
         Lane lane = Objects.requireNonNull(lanes.get(shard));
         lane.inFlight--;
         List<Pending> batch = nextBatch(lane);
@@ -117,6 +129,17 @@ final class Batcher {
             notifyAll();
         }
         return batch;
+    }
+
+    /** Yields for a moment if the store is nearby, where parking and waking a thread take as long as the round trip. */
+    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on it. Spinning would keep the core from other work.
+    void stayAwakeFor(Future<?> results) {
+        if (staysAwake && !results.isDone()) {
+            long start = System.nanoTime();
+            while (!results.isDone() && System.nanoTime() - start < NEARBY_NANOS) {
+                Thread.yield();
+            }
+        }
     }
 
     /** Waits until every call has been answered, or for a time. */

@@ -79,7 +79,7 @@ final class SharedKeyspace extends Keyspace {
             lastKnown.carryOver(settle.key(), local);
             Result moved = new Result(
                     grant.request().with(local, 0), grant.status(), grant.decision(), grant.permits(), 0, null);
-            Call.of(new Change.Settle(moved, settle.permits())).execute().join();
+            Call.of(new Change.Settle(moved, settle.permits())).await();
         }
     }
 
@@ -87,7 +87,7 @@ final class SharedKeyspace extends Keyspace {
     void forget(String key) {
         caches().forEach(cache -> cache.remove(key));
         if (local != null) {
-            Call.of(new Change.Reset(local, key)).execute().join();
+            Call.of(new Change.Reset(local, key)).await();
         }
     }
 

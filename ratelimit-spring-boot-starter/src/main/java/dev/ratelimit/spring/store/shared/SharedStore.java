@@ -94,6 +94,12 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
         return AllOrNothing.execute(call, this::partOf, this::ask).thenApply(results -> note(call, results));
     }
 
+    @Override
+    public List<Result> await(CompletableFuture<List<Result>> results) {
+        batcher.stayAwakeFor(results);
+        return results.join();
+    }
+
     private Object partOf(Operation operation) {
         if (isBlocked(operation)) {
             return operation;

@@ -33,12 +33,6 @@ function bucket.spend(use, limit, permits, at)
   end
 end
 
--- Debt ends at a century, which keeps a key's expiry within what Redis accepts.
-local function bearableDebt(use, limit, permits)
-  local rate = use.fresh > now and use[RATE] or limit.permits
-  return min(permits, max(0, CENTURY - max(0, use.fresh - now)) * rate / limit.period)
-end
-
 function bucket.remaining(use, limit, at)
   if limit.leaky then
     return bucket.fits(use, limit, 1, at) == at and 1 or 0
@@ -75,10 +69,6 @@ function bucket.refund(use, limit, permits, take)
   end
 end
 
-local function hasOtherRate(use, limit)
-  return limit.algorithm == bucket and use.fresh > now and use[RATE] ~= limit.permits
-end
-
 -- Carries the debt over to another rate, or else returns the moment to refuse until. A faster rate takes over at once,
 -- and a slower one when it can grant the cost in time, so that a big allowance is not paid off at a small one's rate.
 function bucket.move(use, limit, cost, maxWait)
@@ -90,5 +80,14 @@ function bucket.move(use, limit, cost, maxWait)
     end
   end
   owe(use, limit, now, use[DEBT] - (now - use[SINCE]) * use[RATE] / limit.period, limit.permits)
+end
+
+-- Debt ends at a century, which keeps a key's expiry within what Redis accepts.
+function bucket.charge(use, limit, permits)
+  if use.fresh > now and use[RATE] ~= limit.permits then
+    bucket.move(use, limit, 1, 0)
+  end
+  local rate = use.fresh > now and use[RATE] or limit.permits
+  bucket.spend(use, limit, min(permits, max(0, CENTURY - max(0, use.fresh - now)) * rate / limit.period), now)
 end
 

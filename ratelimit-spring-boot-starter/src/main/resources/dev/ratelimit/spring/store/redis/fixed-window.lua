@@ -1,50 +1,54 @@
 -- The fixed window from START to END has a COUNT.
-local fixedWindow = {}
+local function fixedWindowAlgorithm()
+  local fixedWindow = {}
 
-local START, END, COUNT = 1, 2, 3
+  local START, END, COUNT = 1, 2, 3
 
--- Lua knows no calendar, so a limit of days or months brings the edges of its windows along.
-local function windowAround(limit, at)
-  local edges = limit.edges
-  if not edges then
-    local start = at - at % limit.period
-    return start, start + limit.period
+  -- Lua knows no calendar, so a limit of days or months brings the edges of its windows along.
+  local function windowAround(limit, at)
+    local edges = limit.edges
+    if not edges then
+      local start = at - at % limit.period
+      return start, start + limit.period
+    end
+    local i = 2
+    while edges[i] <= at do
+      i = i + 1
+    end
+    return edges[i - 1], edges[i]
   end
-  local i = 2
-  while edges[i] <= at do
-    i = i + 1
+
+  function fixedWindow.fits(use, limit, cost, earliest)
+    return max(earliest, use[COUNT] + cost > limit.permits and use[END] or use[START])
   end
-  return edges[i - 1], edges[i]
-end
 
-function fixedWindow.fits(use, limit, cost, earliest)
-  return max(earliest, use[COUNT] + cost > limit.permits and use[END] or use[START])
-end
-
-function fixedWindow.spend(use, limit, permits, at)
-  if at >= use[END] then
-    use[START], use[END] = windowAround(limit, at)
-    use[COUNT] = 0
+  function fixedWindow.spend(use, limit, permits, at)
+    if at >= use[END] then
+      use[START], use[END] = windowAround(limit, at)
+      use[COUNT] = 0
+    end
+    -- If callers have queued for a later window, this one is full and a debt changes nothing.
+    if at >= use[START] then
+      use[COUNT], use.fresh = use[COUNT] + permits, use[END]
+    end
   end
-  -- If callers have queued for a later window, this one is full and a debt changes nothing.
-  if at >= use[START] then
-    use[COUNT], use.fresh = use[COUNT] + permits, use[END]
+
+  function fixedWindow.remaining(use, limit, at)
+    return at < use[START] and 0 or at < use[END] and limit.permits - use[COUNT] or limit.permits
   end
-end
 
-function fixedWindow.remaining(use, limit, at)
-  return at < use[START] and 0 or at < use[END] and limit.permits - use[COUNT] or limit.permits
-end
-
-function fixedWindow.freshAfter(use, limit, _, at)
-  local _, windowEnd = windowAround(limit, at)
-  return max(use.fresh, windowEnd)
-end
-
-function fixedWindow.refund(use, _, permits, take)
-  if take.at >= use[START] and take.at < use[END] and use[COUNT] >= permits then
-    use[COUNT] = use[COUNT] - permits
-    use.fresh = use[COUNT] > 0 and use[END] or use[START]
+  function fixedWindow.freshAfter(use, limit, _, at)
+    local _, windowEnd = windowAround(limit, at)
+    return max(use.fresh, windowEnd)
   end
+
+  function fixedWindow.refund(use, _, permits, take)
+    if take.at >= use[START] and take.at < use[END] and use[COUNT] >= permits then
+      use[COUNT] = use[COUNT] - permits
+      use.fresh = use[COUNT] > 0 and use[END] or use[START]
+    end
+  end
+
+  return fixedWindow
 end
 

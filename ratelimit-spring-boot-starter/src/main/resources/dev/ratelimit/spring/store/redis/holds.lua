@@ -3,8 +3,6 @@
 
 local HOLD_BYTES = 24
 
-local random, holdLife, firstOperation = unpack('<dd', ARGV[1])
-
 local function addHold(state, id, permits, expires)
   state.holds, state.held = state.holds .. pack('<ddd', id, permits, expires), state.held + permits
   state.firstExpiry, state.holdsChanged, state.changed = min(state.firstExpiry, expires), true, true

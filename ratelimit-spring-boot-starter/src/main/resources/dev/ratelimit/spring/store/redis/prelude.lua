@@ -9,6 +9,7 @@
 --
 --   fits(use, limit, cost, earliest)      the first moment from `earliest` on at which the cost fits
 --   spend(use, limit, permits, at)        charges permits for a moment, as debt if they do not fit
+--   charge(use, limit, permits)           the same for now, if that takes more than `spend`
 --   remaining(use, limit, at)             how many single permits fit; 0 or less means none
 --   freshAfter(use, limit, permits, at)   what `fresh` would be if permits were charged at a moment
 --   refund(use, limit, permits, take)     undoes some of a take: its cost, its moment `at`, and `fresh` just after it
@@ -18,4 +19,5 @@ local floor, ceil, max, min, NEVER = math.floor, math.ceil, math.max, math.min, 
 
 local clock = call('TIME')
 local now = clock[1] * 1000000 + clock[2]
+local random, holdLife, longestWait, firstOperation = unpack('<ddd', ARGV[1])
 

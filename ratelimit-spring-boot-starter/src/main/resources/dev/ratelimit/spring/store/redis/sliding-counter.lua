@@ -1,52 +1,56 @@
 -- The sliding counter. The window that starts at WINDOW has the count CURRENT, and the one before it had PREVIOUS.
-local slidingCounter = {}
+local function slidingCounterAlgorithm()
+  local slidingCounter = {}
 
-local WINDOW, PREVIOUS, CURRENT = 1, 2, 3
+  local WINDOW, PREVIOUS, CURRENT = 1, 2, 3
 
--- Returns the start of the window around a moment, or of the counted one if that is later, and its two counts.
-local function countsAt(use, limit, at)
-  local period = limit.period
-  if at - use[WINDOW] < period then
-    return use[WINDOW], use[PREVIOUS], use[CURRENT]
+  -- Returns the start of the window around a moment, or of the counted one if that is later, and its two counts.
+  local function countsAt(use, limit, at)
+    local period = limit.period
+    if at - use[WINDOW] < period then
+      return use[WINDOW], use[PREVIOUS], use[CURRENT]
+    end
+    local start = at - at % period
+    return start, start - period == use[WINDOW] and use[CURRENT] or 0, 0
   end
-  local start = at - at % period
-  return start, start - period == use[WINDOW] and use[CURRENT] or 0, 0
-end
 
-local function count(use, limit, start, previous, current)
-  use[WINDOW], use[PREVIOUS], use[CURRENT] = start, previous, current
-  use.fresh = start + (current > 0 and 2 or previous > 0 and 1 or 0) * limit.period
-end
-
-function slidingCounter.fits(use, limit, cost, earliest)
-  local period = limit.period
-  local start, previous, current = countsAt(use, limit, earliest)
-  local room = limit.permits - cost - current
-  if room < 0 then
-    start, previous, room = start + period, current, limit.permits - cost
+  local function count(use, limit, start, previous, current)
+    use[WINDOW], use[PREVIOUS], use[CURRENT] = start, previous, current
+    use.fresh = start + (current > 0 and 2 or previous > 0 and 1 or 0) * limit.period
   end
-  return max(earliest, previous <= room and start or start + period - floor(room * period / previous))
-end
 
-function slidingCounter.spend(use, limit, permits, at)
-  local start, previous, current = countsAt(use, limit, at)
-  count(use, limit, start, previous, current + permits)
-end
-
-function slidingCounter.remaining(use, limit, at)
-  local start, previous, current = countsAt(use, limit, at)
-  return at < start and 0 or limit.permits - current - previous + floor(previous * (at - start) / limit.period)
-end
-
-function slidingCounter.freshAfter(use, limit, _, at)
-  return countsAt(use, limit, at) + 2 * limit.period
-end
-
-function slidingCounter.refund(use, limit, permits, take)
-  if take.at >= use[WINDOW] then
-    count(use, limit, use[WINDOW], use[PREVIOUS], max(0, use[CURRENT] - permits))
-  elseif take.at >= use[WINDOW] - limit.period then
-    count(use, limit, use[WINDOW], max(0, use[PREVIOUS] - permits), use[CURRENT])
+  function slidingCounter.fits(use, limit, cost, earliest)
+    local period = limit.period
+    local start, previous, current = countsAt(use, limit, earliest)
+    local room = limit.permits - cost - current
+    if room < 0 then
+      start, previous, room = start + period, current, limit.permits - cost
+    end
+    return max(earliest, previous <= room and start or start + period - floor(room * period / previous))
   end
+
+  function slidingCounter.spend(use, limit, permits, at)
+    local start, previous, current = countsAt(use, limit, at)
+    count(use, limit, start, previous, current + permits)
+  end
+
+  function slidingCounter.remaining(use, limit, at)
+    local start, previous, current = countsAt(use, limit, at)
+    return at < start and 0 or limit.permits - current - previous + floor(previous * (at - start) / limit.period)
+  end
+
+  function slidingCounter.freshAfter(use, limit, _, at)
+    return countsAt(use, limit, at) + 2 * limit.period
+  end
+
+  function slidingCounter.refund(use, limit, permits, take)
+    if take.at >= use[WINDOW] then
+      count(use, limit, use[WINDOW], use[PREVIOUS], max(0, use[CURRENT] - permits))
+    elseif take.at >= use[WINDOW] - limit.period then
+      count(use, limit, use[WINDOW], max(0, use[PREVIOUS] - permits), use[CURRENT])
+    end
+  end
+
+  return slidingCounter
 end
 
