@@ -32,9 +32,15 @@ public final class ClientAddresses {
      * An address.
      *
      * @param key how keys spell it
-     * @param ip null if the text was no address
+     * @param parsed null if the text was no address, or is the key itself and nobody has needed more
      */
-    public record Client(String key, @Nullable IPAddress ip, boolean trusted) {}
+    public record Client(String key, @Nullable IPAddress parsed, boolean trusted) {
+
+        /** Returns the exact address, if there is one. */
+        public @Nullable IPAddress ip() {
+            return parsed != null ? parsed : DottedQuad.read(key);
+        }
+    }
 
     /** Creates a reader that believes {@code header} from {@code trustedProxies}. */
     public ClientAddresses(Predicate<IPAddress> trustedProxies, String header, int ipv6Prefix) {
@@ -51,6 +57,9 @@ public final class ClientAddresses {
 
     /** Returns the client behind a hop. */
     public Client of(Hop hop) {
+        if (hop.lines().isEmpty() && hop.peer() != null && DottedQuad.bits(hop.peer()) >= 0) {
+            return new Client(hop.peer(), null, false);
+        }
         Client client = hop.peer() == null ? NOBODY : parse(ForwardedEntries.host(hop.peer()));
         if (hop.lines().isEmpty()) {
             return client;

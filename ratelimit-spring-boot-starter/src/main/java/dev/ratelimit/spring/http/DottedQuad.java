@@ -9,13 +9,18 @@ final class DottedQuad {
 
     private DottedQuad() {}
 
-    /** Returns the address, or null unless the text is four numbers up to 255 without leading zeros. */
     static @Nullable IPAddress read(String text) {
-        int address = 0;
+        long bits = bits(text);
+        return bits < 0 ? null : new IPv4Address((int) bits);
+    }
+
+    /** Returns the address, or -1 unless the text is four numbers up to 255 without leading zeros. */
+    static long bits(String text) {
+        long address = 0;
         int at = 0;
         for (int part = 0; part < 4; part++) {
             if (part > 0 && (at == text.length() || text.charAt(at++) != '.')) {
-                return null;
+                return -1;
             }
             int start = at;
             int number = 0;
@@ -23,10 +28,10 @@ final class DottedQuad {
                 number = number * 10 + text.charAt(at++) - '0';
             }
             if (at == start || number > 255 || (at > start + 1 && text.charAt(start) == '0')) {
-                return null;
+                return -1;
             }
             address = address << 8 | number;
         }
-        return at == text.length() ? new IPv4Address(address) : null;
+        return at == text.length() ? address : -1;
     }
 }
