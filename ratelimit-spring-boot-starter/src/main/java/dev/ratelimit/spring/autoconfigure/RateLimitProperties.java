@@ -51,7 +51,7 @@ public record RateLimitProperties(
     /**
      * The Redis store.
      *
-     * @param timeout Longest that a request waits for Redis.
+     * @param timeout Longest that a round trip to Redis may take.
      * @param prefix Start of every key in Redis. Default: "ratelimit:" and spring.application.name.
      */
     public record Redis(

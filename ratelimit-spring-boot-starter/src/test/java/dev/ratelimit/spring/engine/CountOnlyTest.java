@@ -207,6 +207,20 @@ class CountOnlyTest extends DecisionPath {
     }
 
     @Test
+    void shadowModeReportsNoRefusalForARequestThatWouldOnlyHaveWaited() {
+        Policy login = policy("login", "1/h")
+                .countOnly("auth-failure")
+                .mode(Mode.SHADOW)
+                .add();
+        Admission open = admitted(ANN, login);
+        admitted(ANN, login);
+        open.credentialsRejected();
+        admitted(ANN, login);
+
+        assertThat(counts(login)).extracting(Tier::allowed, Tier::shadowed).containsExactly(2L, 1L);
+    }
+
+    @Test
     void codeDoesNotWaitForUndecidedRequests() {
         Policy login = policy("login", "1/h").countOnly("401").banFor(7200).add();
         Admission open = admitted(ANN, login);

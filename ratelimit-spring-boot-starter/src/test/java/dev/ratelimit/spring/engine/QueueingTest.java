@@ -129,8 +129,9 @@ class QueueingTest extends DecisionPath {
         Policy queue = policy("queue", "1/10s").maxWait(100).add();
         for (int i = 0; i < places(); i++) {
             Caller waiting = user("user" + i);
-            admit(waiting, queue);
-            var unused = served(() -> admit(waiting, queue));
+            Policy other = policy("other" + i, "1/10s").maxWait(100).add();
+            admit(waiting, other);
+            var unused = served(() -> admit(waiting, other));
             time.awaitSleepers(i + 1);
         }
 

@@ -7,11 +7,15 @@ import dev.ratelimit.spring.support.GatedTime;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class WaitingRoomTest extends DecisionPath {
 
@@ -81,10 +85,23 @@ class WaitingRoomTest extends DecisionPath {
 
     @Test
     void onePolicyLeavesPlacesForAnotherHoweverManyKeysItHas() {
-        assertThat(queue(60, i -> user("user" + i), busy)).isEqualTo(45);
+        assertThat(queue(60, i -> user("user" + i), busy)).isEqualTo(44);
 
         assertThat(queue(2, i -> BOB, quiet)).isEqualTo(2);
         assertThatAllWaitersPass();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"0, 0", "1, 1", "2, 1", "8, 7"})
+    void aPolicyTakesTheLastPlaceOfASmallRoomOnlyIfItHasNoOther(int places, long taken) {
+        WaitingRoom room = new WaitingRoom(places);
+
+        assertThat(served(() -> IntStream.range(0, 10)
+                                .mapToObj(i -> room.enter(claim(busy, user("user" + i), 1)))
+                                .filter(Objects::nonNull)
+                                .count())
+                        .join())
+                .isEqualTo(taken);
     }
 
     @Test

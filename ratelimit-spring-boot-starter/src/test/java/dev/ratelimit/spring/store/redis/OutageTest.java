@@ -22,6 +22,7 @@ import dev.ratelimit.Limits;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Acquire.Intent;
 import dev.ratelimit.spring.store.Call;
+import dev.ratelimit.spring.store.Change;
 import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.OnStoreFailure;
 import dev.ratelimit.spring.store.Result;
@@ -185,6 +186,19 @@ class OutageTest {
         redis.cli("config", "set", "maxmemory", "0");
 
         eventually().until(() -> remaining(keys, "key", THREE) == 3);
+    }
+
+    @Test
+    void severalHoldsOnOneKeyCanBeSettledTogetherDuringAnOutage() {
+        Keyspace keys = instances.on(redis).open(options(Duration.ZERO, true, 0, OnStoreFailure.LOCAL));
+        List<Change.Settle> releases = Stream.of("key", "key", "other")
+                .map(key -> new Change.Settle(take(keys, key, THREE), 0))
+                .toList();
+        redis.kill();
+
+        assertThat(Call.settling(releases).await())
+                .map(result -> result.decision().remaining())
+                .containsExactly(3L, 3L, 3L);
     }
 
     @Test
