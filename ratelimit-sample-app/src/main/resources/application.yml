@@ -35,7 +35,6 @@ ratelimit:
       limit: 5/5m sliding-window
       count-only: auth-failure
       ban-for: 5m
-      headers: none
 
     # One queue for everybody.
     warehouse:
