@@ -127,6 +127,24 @@ class SettlementTest {
     }
 
     @Test
+    void releasingHoldsDoesNotShortenTheWaitForWhatWasCharged() {
+        Limits limits = Client.limits("1/h leaky-bucket, 1/min");
+        usage.tryTake(limits, 1, client.now(), client.time);
+
+        assertThat(usage.waitAfterRelease(limits, 1, client.now())).isEqualTo(60 * SECOND);
+    }
+
+    @Test
+    void heldPermitsAreReportedAtTheRateThatWouldBeChargedForThem() {
+        Limits slow = Client.limits("1/10s");
+        Limits fast = Client.limits("10/10s");
+        usage.tryTake(slow, 1, client.now(), client.time);
+        client.time.advance(Duration.ofSeconds(10));
+
+        assertThat(hold(fast, 1, 0, 0).resetAfter()).hasSeconds(1);
+    }
+
+    @Test
     void holdsUnderALeakyBucketAloneAreOnlySpacedOut() {
         Limits limits = Client.limits("2/s leaky-bucket");
 

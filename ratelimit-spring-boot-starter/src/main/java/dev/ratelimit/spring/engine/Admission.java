@@ -6,6 +6,7 @@ import dev.ratelimit.spring.store.Result;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -29,7 +30,7 @@ public final class Admission {
     private volatile List<Claim> prepaid = List.of();
 
     /** The grants that wait for an outcome. Whoever removes one settles it. */
-    private volatile List<Claim> holds = List.of();
+    private final List<Claim> holds = new ArrayList<>();
 
     private boolean awaitsOutcome;
 
@@ -193,20 +194,20 @@ public final class Admission {
     }
 
     private synchronized void addHolds(List<Claim> granted) {
-        holds = join(holds, granted);
+        holds.addAll(granted);
     }
 
     private synchronized List<Claim> removeHolds(Predicate<Claim> which) {
         if (holds.isEmpty()) {
-            return holds;
+            return List.of();
         }
         List<Claim> removed = holds.stream().filter(which).toList();
-        holds = holds.stream().filter(hold -> !removed.contains(hold)).toList();
+        holds.removeAll(Set.copyOf(removed));
         return removed;
     }
 
     /** Returns whether any permit depends on the outcome. */
-    public boolean hasHolds() {
+    public synchronized boolean hasHolds() {
         return !holds.isEmpty();
     }
 

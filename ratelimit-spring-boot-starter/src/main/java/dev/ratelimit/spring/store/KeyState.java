@@ -15,8 +15,13 @@ import java.util.List;
  */
 public class KeyState extends Usage {
 
-    private volatile long bannedUntil = Long.MIN_VALUE;
-    private volatile long held;
+    private static final Standing PLAIN = new Standing(Long.MIN_VALUE, 0);
+
+    /** Replaced under this state's lock. */
+    private volatile Standing standing = PLAIN;
+
+    /** Few keys have a ban or holds, so the rest share one of these and stay smaller. */
+    private record Standing(long bannedUntil, long held) {}
 
     /** Creates the state of a key that has used nothing. */
     public KeyState() {}
@@ -46,6 +51,7 @@ public class KeyState extends Usage {
     private Result decide(Acquire request, long now, TimeSource time) {
         Limits limits = request.limits();
         long cost = request.cost();
+        long held = standing.held;
         boolean banned = isBanned(now);
         boolean takes = request.takes() && !banned;
         Decision decision = takes
@@ -55,7 +61,7 @@ public class KeyState extends Usage {
             if (request.hold() != 0) {
                 addHeld(cost);
             }
-            return new Result(request, Status.GRANTED, decision, cost, held, this);
+            return new Result(request, Status.GRANTED, decision, cost, standing.held, this);
         }
         if (!limits.canFit(cost)) {
             return answer(request, Status.REFUSED, decision);
@@ -75,7 +81,7 @@ public class KeyState extends Usage {
     }
 
     private Result answer(Acquire request, Status status, Decision decision) {
-        return new Result(request, status, decision, 0, held, null);
+        return new Result(request, status, decision, 0, standing.held, null);
     }
 
     private static Decision withNothingLeft(Decision refusal) {
@@ -92,7 +98,7 @@ public class KeyState extends Usage {
             return takeOrRefuse(options, limits, cost, now, time);
         }
         synchronized (this) {
-            return held > 0 ? Keyspace.UNDECIDED : takeOrRefuse(options, limits, cost, now, time);
+            return standing.held > 0 ? Keyspace.UNDECIDED : takeOrRefuse(options, limits, cost, now, time);
         }
     }
 
@@ -106,10 +112,10 @@ public class KeyState extends Usage {
     private long refuse(long wait, long ban, long now) {
         if (ban > 0 && !isBanned(now)) {
             synchronized (this) {
-                bannedUntil = isBanned(now) ? bannedUntil : now + Math.max(ban, wait);
+                standing = isBanned(now) ? standing : new Standing(now + Math.max(ban, wait), standing.held);
             }
         }
-        return Math.max(now + wait, bannedUntil) - now;
+        return Math.max(now + wait, standing.bannedUntil) - now;
     }
 
     /** See {@link Change.Settle}. */
@@ -135,20 +141,20 @@ public class KeyState extends Usage {
     }
 
     private synchronized void addHeld(long permits) {
-        held += permits;
+        standing = new Standing(standing.bannedUntil, standing.held + permits);
     }
 
     private boolean isBanned(long now) {
-        return bannedUntil > now;
+        return standing.bannedUntil > now;
     }
 
     /** Returns the moment from which this equals a new state. */
     public final long mattersUntil() {
-        return held > 0 ? Long.MAX_VALUE : Math.max(freshAt(), bannedUntil);
+        return standing.held > 0 ? Long.MAX_VALUE : Math.max(freshAt(), standing.bannedUntil);
     }
 
     /** Returns whether forgetting this would lift a ban or a hold, or free at least half of a limit. */
     public final boolean isProtected(long now) {
-        return held > 0 || isBanned(now) || isHalfSpent(now);
+        return standing.held > 0 || isBanned(now) || isHalfSpent(now);
     }
 }
