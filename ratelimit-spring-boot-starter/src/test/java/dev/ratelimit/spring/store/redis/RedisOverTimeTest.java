@@ -33,8 +33,7 @@ import dev.ratelimit.spring.store.shared.Housekeeping;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -44,24 +43,18 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** What an instance holds by itself as time passes: remembered refusals, leases, and holds. */
 class RedisOverTimeTest {
 
-    private static StoppedRedis redis;
-    private static Instance secondStore;
+    /** Each test has its own, as the leases and holds that one leaves behind would add to the calls of the next. */
+    private final StoppedRedis redis = new StoppedRedis();
+
+    private final Instance secondStore = redis.anotherInstance(redis.time);
 
     private StoreOptions options;
     private Keyspace one;
     private Keyspace other;
 
-    @BeforeAll
-    static void start() {
-        redis = new StoppedRedis();
-        secondStore = redis.anotherInstance(redis.time);
-    }
-
-    @AfterAll
-    static void stop() throws Exception {
-        if (redis != null) {
-            redis.close();
-        }
+    @AfterEach
+    void stop() throws Exception {
+        redis.close();
     }
 
     @BeforeEach
