@@ -20,6 +20,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <spring-boot.version>4.2.0</spring-boot.version>
     <bucket4j.version>8.21.0</bucket4j.version>
+    <folsom.version>1.21.0</folsom.version>
     <springdoc.version>3.2.0</springdoc.version>
     <error-prone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/target/.*</error-prone>
   </properties>

@@ -57,7 +57,11 @@ public record RateLimitProperties(
         /** In each instance, for itself. */
         MEMORY,
         /** In Redis, shared by all instances. */
-        REDIS
+        REDIS,
+        /** In the database, shared by all instances. */
+        JDBC,
+        /** In Memcached, shared by all instances. */
+        MEMCACHED
     }
 
     /**

@@ -18,6 +18,7 @@ import java.util.List;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.boot.jdbc.autoconfigure.DataSourceAutoConfiguration;
 import org.springframework.boot.jetty.autoconfigure.servlet.JettyServletWebServerAutoConfiguration;
 import org.springframework.boot.jetty.servlet.JettyServletWebServerFactory;
 import org.springframework.boot.tomcat.autoconfigure.servlet.TomcatServletWebServerAutoConfiguration;
@@ -175,11 +176,12 @@ public final class TestApp implements AutoCloseable {
     })
     static class BareMvc {}
 
-    /** Turns on everything that Boot finds, Spring Security included. */
-    @EnableAutoConfiguration
+    /** Turns on everything that Boot finds, Spring Security included, but for a database. */
+    @EnableAutoConfiguration(exclude = DataSourceAutoConfiguration.class)
     public static class WithSecurity {}
 
     @EnableAutoConfiguration(
+            exclude = DataSourceAutoConfiguration.class,
             excludeName = {
                 "org.springframework.boot.security.autoconfigure.SecurityAutoConfiguration",
                 "org.springframework.boot.security.autoconfigure.UserDetailsServiceAutoConfiguration",
