@@ -2,6 +2,8 @@ package dev.ratelimit;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
 
 /**
  * Counts in windows aligned to the wall clock. The count is one number, the mark: the window's start on the wall clock
@@ -66,17 +68,39 @@ final class FixedWindow extends LimitState {
     }
 
     @Override
-    boolean charge(long permits, long now) {
-        long start = limit.windows.start(now + correction);
-        long end = limit.windows.end(now + correction);
+    boolean charge(long permits, long at, long now) {
+        long start = limit.windows.start(at + correction);
+        long end = limit.windows.end(at + correction);
         noteTake(now);
         while (true) {
             long seen = mark;
             // The count stops at the window's length. Any more would be read as use of the next window.
-            if (seen >= end || MARK.compareAndSet(this, seen, Math.min(Math.max(seen, start) + permits, end))) {
+            long charged = Math.max(start, Math.min(Math.max(seen, start) + permits, end));
+            if (seen > end || MARK.compareAndSet(this, seen, charged)) {
                 return seen != RETIRED;
             }
         }
+    }
+
+    @Override
+    boolean describe(long now, Usage.Charges out) {
+        long seen = settled();
+        if (freshAt() > now) {
+            long start = limit.windows.start(seen - 1);
+            out.add(start - correction, seen - start);
+        }
+        return true;
+    }
+
+    @Override
+    void write(long now, LongConsumer out) {
+        out.accept(settled());
+    }
+
+    @Override
+    LimitState read(LongSupplier in, long from, long to) {
+        FixedWindow written = new FixedWindow(limit, correction + from - to, Long.MIN_VALUE, in.getAsLong());
+        return from == to ? written : written.correctedTo(correction, to);
     }
 
     @Override

@@ -37,7 +37,7 @@ public final class Limit {
     final Ticks ticks;
     final Windows windows;
 
-    private Limit(long permits, Duration period, int months, Algorithm algorithm, long ownBurst, ZoneId zone) {
+    Limit(long permits, Duration period, int months, Algorithm algorithm, long ownBurst, ZoneId zone) {
         this(permits, period, months, algorithm, ownBurst, zone, false);
     }
 
@@ -175,6 +175,10 @@ public final class Limit {
     /** Returns when the fixed window around a moment ends, which is when the next one starts. */
     public long windowEnd(long epochNanos) {
         return windows.end(epochNanos);
+    }
+
+    boolean isBucket() {
+        return algorithm == Algorithm.TOKEN_BUCKET || isLeaky();
     }
 
     boolean isLeaky() {

@@ -4,6 +4,8 @@ import dev.ratelimit.Decision.Quota;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -59,11 +61,21 @@ abstract class LimitState {
     abstract long take(Limit asked, long cost, long now, long earliest, long latest, boolean spend);
 
     /**
-     * Adds permits whether or not they fit. What does not fit is debt, which refills or lapses like any other use.
+     * Adds permits that were spent at a moment, whether or not they fit and as far as they still count. What does not fit
+     * is debt, which refills or lapses like any other use. Negative permits undo such a charge.
      *
      * @return false if this state is being replaced
      */
-    abstract boolean charge(long permits, long now);
+    abstract boolean charge(long permits, long at, long now);
+
+    /** Gives charges that would lead to this state, oldest first. Returns false if some are dated late to keep them few. */
+    abstract boolean describe(long now, Usage.Charges out);
+
+    /** Writes what still counts. */
+    abstract void write(long now, LongConsumer out);
+
+    /** Returns the state that was written, with its moment {@code from} dated {@code to}. Call it on a new state. */
+    abstract LimitState read(LongSupplier in, long from, long to);
 
     /**
      * Returns some or all permits of a take, as far as they still count against the client.

@@ -1,5 +1,8 @@
 package dev.ratelimit;
 
+import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
+
 /** Estimates a sliding window from two counts, as if the previous window's permits had been taken evenly. */
 final class SlidingCounter extends LimitState {
 
@@ -31,9 +34,42 @@ final class SlidingCounter extends LimitState {
     }
 
     @Override
-    synchronized boolean charge(long permits, long now) {
-        add(permits, now, now);
+    synchronized boolean charge(long permits, long at, long now) {
+        if (permits < 0) {
+            refund(-permits, -permits, at, at, now);
+        } else if (at >= Math.min(start, now - now % limit.periodNanos)) {
+            add(permits, now, at);
+        } else if (at >= start - limit.periodNanos) {
+            previous += permits;
+        }
         return true;
+    }
+
+    @Override
+    synchronized boolean describe(long now, Usage.Charges out) {
+        if (previous > 0) {
+            out.add(start - limit.periodNanos, previous);
+        }
+        if (current > 0) {
+            out.add(start, current);
+        }
+        return true;
+    }
+
+    @Override
+    synchronized void write(long now, LongConsumer out) {
+        out.accept(start / limit.periodNanos);
+        out.accept(previous);
+        out.accept(current);
+    }
+
+    @Override
+    synchronized LimitState read(LongSupplier in, long from, long to) {
+        long period = limit.periodNanos;
+        start = Math.max(0, in.getAsLong() - from / period + to / period) * period;
+        previous = in.getAsLong();
+        current = in.getAsLong();
+        return this;
     }
 
     private void add(long permits, long now, long at) {

@@ -1,10 +1,18 @@
 package dev.ratelimit;
 
+import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
+
 /**
  * The exact sliding window: a log of the calls that still count, oldest first, in a ring that grows with use. An entry
  * is a time and the running total of permits, so a costly call is no bigger than a cheap one.
  */
 final class SlidingWindow extends LimitState {
+
+    private static final int MOST_DESCRIBED = 16;
+
+    /** Debts and queues can make a log longer than its limit. Of the entries before these, only the sum is written. */
+    private static final int MOST_WRITTEN_BEYOND_LIMIT = 1000;
 
     /** Pairs of time and running total. The number of pairs is a power of two. */
     private long[] ring = new long[4];
@@ -35,10 +43,59 @@ final class SlidingWindow extends LimitState {
     }
 
     @Override
-    synchronized boolean charge(long permits, long now) {
+    synchronized boolean charge(long permits, long at, long now) {
         forgetLapsed(now);
-        append(permits, now, now);
+        if (permits < 0) {
+            uncharge(-permits, at);
+        } else if (at == now) {
+            append(permits, now, now);
+        } else if (at + limit.periodNanos > now) {
+            insert(firstAtLeast(0, at + 1), at, permits);
+        }
         return true;
+    }
+
+    private void uncharge(long permits, long at) {
+        long left = permits;
+        for (int entry = firstAtLeast(0, at); left > 0 && entry < size && time(entry) == at; ) {
+            long taken = Math.min(left, costOf(entry));
+            reduce(entry, taken);
+            left -= taken;
+        }
+    }
+
+    @Override
+    synchronized boolean describe(long now, Usage.Charges out) {
+        int first = firstCounted(now);
+        int count = size - first;
+        int groups = Math.min(count, MOST_DESCRIBED);
+        for (int group = 1, before = first - 1; group <= groups; group++) {
+            int last = first - 1 + count * group / groups;
+            out.add(time(last), total(last) - total(before));
+            before = last;
+        }
+        return groups == count;
+    }
+
+    @Override
+    synchronized void write(long now, LongConsumer out) {
+        int counted = firstCounted(now);
+        int first = Math.max(counted, size - (int) limit.permits() - MOST_WRITTEN_BEYOND_LIMIT);
+        out.accept(size - first);
+        for (int i = first; i < size; i++) {
+            out.accept(i == first ? time(i) : time(i) - time(i - 1));
+            out.accept(i == first ? total(i) - total(counted - 1) : costOf(i));
+        }
+    }
+
+    @Override
+    synchronized LimitState read(LongSupplier in, long from, long to) {
+        long time = to - from;
+        for (long left = in.getAsLong(); left > 0; left--) {
+            time += in.getAsLong();
+            insert(size, time, in.getAsLong());
+        }
+        return this;
     }
 
     private void forgetLapsed(long now) {
@@ -52,13 +109,29 @@ final class SlidingWindow extends LimitState {
 
     private void append(long permits, long now, long at) {
         noteTake(now);
+        // Calls are logged in their order, so one may be logged late. That only makes it count for longer.
+        long notBefore = size == 0 ? lapsedAt : Math.max(lapsedAt, time(size - 1));
+        insert(size, Math.max(at, notBefore), permits);
+    }
+
+    private void insert(int entry, long time, long permits) {
         if (2 * size == ring.length) {
             grow();
         }
-        // The log must stay in order, so a call may be logged late. That only makes it count for longer.
-        long notBefore = size == 0 ? lapsedAt : Math.max(lapsedAt, time(size - 1));
-        set(size, Math.max(at, notBefore), total(size - 1) + permits);
+        for (int i = size; i > entry; i--) {
+            set(i, time(i - 1), total(i - 1) + permits);
+        }
+        set(entry, time, total(entry - 1) + permits);
         size++;
+    }
+
+    /** Takes permits off an entry, and removes it if they were all that it had. */
+    private void reduce(int entry, long permits) {
+        int removed = permits == costOf(entry) ? 1 : 0;
+        size -= removed;
+        for (int i = entry; i < size; i++) {
+            set(i, time(i + removed), total(i + removed) - permits);
+        }
     }
 
     @Override
@@ -67,23 +140,22 @@ final class SlidingWindow extends LimitState {
             return true;
         }
         int own = firstAtLeast(0, takenAt);
-        while (own < size && total(own) - total(own - 1) != cost) {
+        while (own < size && costOf(own) != cost) {
             own++;
         }
         if (own < size) {
-            int removed = permits == cost ? 1 : 0;
-            size -= removed;
-            for (int i = own; i < size; i++) {
-                set(i, time(i + removed), total(i + removed) - permits);
-            }
+            reduce(own, permits);
         }
         return true;
     }
 
     @Override
     synchronized long remaining(Limit asked, long at) {
-        int firstCounted = firstAtLeast(0, at - asked.periodNanos + 1);
-        return asked.permits() - (total(size - 1) - total(firstCounted - 1));
+        return asked.permits() - (total(size - 1) - total(firstCounted(at) - 1));
+    }
+
+    private int firstCounted(long at) {
+        return firstAtLeast(0, at - limit.periodNanos + 1);
     }
 
     @Override
@@ -140,6 +212,10 @@ final class SlidingWindow extends LimitState {
 
     private long time(int entry) {
         return get(entry, 0);
+    }
+
+    private long costOf(int entry) {
+        return total(entry) - total(entry - 1);
     }
 
     private long total(int entry) {

@@ -3,6 +3,8 @@ package dev.ratelimit;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.math.BigInteger;
+import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
 
 /**
  * The token bucket and the leaky bucket, which differ only in how much debt they tolerate (the generic cell rate
@@ -63,24 +65,27 @@ final class TokenBucket extends LimitState {
     }
 
     @Override
-    boolean charge(long permits, long now) {
+    boolean charge(long permits, long at, long now) {
         long nowTick = limit.ticks.at(now);
+        long refilled = Math.max(0, nowTick - limit.ticks.at(at));
+        long notRefilled = Math.max(0, limit.ticks.of(Math.abs(permits)) - refilled);
         noteTake(now);
         while (true) {
             long seen = fullAt;
             if (seen < 0) {
                 return false;
             }
-            if (FULL_AT.compareAndSet(this, seen, fullAfter(seen, permits, nowTick))) {
+            long charged = permits < 0 ? Math.max(0, seen - notRefilled) : fullAfter(seen, notRefilled, nowTick);
+            if (FULL_AT.compareAndSet(this, seen, charged)) {
                 return true;
             }
         }
     }
 
     /** Debt ends at a century, which keeps every later sum within the range of a {@code long}. */
-    private long fullAfter(long full, long permits, long nowTick) {
+    private long fullAfter(long full, long moreDebt, long nowTick) {
         long debt = Math.max(0, full - nowTick);
-        return nowTick + Math.max(debt, Math.min(debt + limit.ticks.of(permits), Ticks.CENTURY));
+        return nowTick + Math.max(debt, Math.min(debt + moreDebt, Ticks.CENTURY));
     }
 
     @Override
@@ -107,9 +112,32 @@ final class TokenBucket extends LimitState {
 
     @Override
     long remaining(Limit asked, long at) {
+        return (limit.isLeaky() ? 1 : asked.burst()) - inUse(at);
+    }
+
+    private long inUse(long at) {
         long debt = Math.max(0, settled() - limit.ticks.at(at));
-        long inUse = -Math.floorDiv(-debt, limit.ticks.perPermit);
-        return (limit.isLeaky() ? 1 : asked.burst()) - inUse;
+        return -Math.floorDiv(-debt, limit.ticks.perPermit);
+    }
+
+    @Override
+    boolean describe(long now, Usage.Charges out) {
+        long permits = inUse(now);
+        if (permits > 0) {
+            out.add(limit.ticks.startOf(Math.max(0, settled() - limit.ticks.of(permits))), permits);
+        }
+        return true;
+    }
+
+    @Override
+    void write(long now, LongConsumer out) {
+        out.accept(settled());
+    }
+
+    @Override
+    LimitState read(LongSupplier in, long from, long to) {
+        fullAt = Math.max(0, in.getAsLong() - limit.ticks.at(from) + limit.ticks.at(to));
+        return this;
     }
 
     @Override
@@ -122,7 +150,7 @@ final class TokenBucket extends LimitState {
         // A full bucket has no debt at its old rate, so the charge would move it to the new one.
         return freshAt() <= at && !isUnder(asked)
                 ? new TokenBucket(asked).freshAfter(asked, permits, at)
-                : limit.ticks.startOf(fullAfter(settled(), permits, limit.ticks.at(at)));
+                : limit.ticks.startOf(fullAfter(settled(), limit.ticks.of(permits), limit.ticks.at(at)));
     }
 
     /**

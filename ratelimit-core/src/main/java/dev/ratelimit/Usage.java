@@ -2,6 +2,8 @@ package dev.ratelimit;
 
 import dev.ratelimit.Decision.Quota;
 import java.util.List;
+import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -128,18 +130,57 @@ public class Usage {
     public final void charge(Limits limits, long permits, boolean wereHeld, long now) {
         for (int i = 0; permits > 0 && i < limits.each.length; i++) {
             if (!(wereHeld && limits.each[i].isLeaky())) {
-                chargeOne(limits, i, permits, now);
+                chargeOne(limits, i, permits, now, now);
             }
         }
     }
 
-    /** Charges the limit at one position. To restore a past, charge it in the order in which it happened. */
-    public final void chargeOne(Limits limits, int index, long permits, long at) {
-        followClock(at);
-        long own = permits - limits.credit(index);
-        while (own > 0 && !state(limits, index, 1, at, at).charge(own, at)) {
+    /**
+     * Charges the limit at one position with permits that were spent at another moment, as far as they still count.
+     *
+     * @param permits negative to undo such a charge
+     * @param at for a bucket, the moment from which they refill
+     */
+    public final void chargeOne(Limits limits, int index, long permits, long at, long now) {
+        followClock(now);
+        Limit limit = limits.each[index];
+        long credit = permits > 0 ? Math.min(permits, limits.credit(index)) : 0;
+        // The permits that a credit pays for are the first to refill.
+        long from = limit.isBucket() ? at + limit.ticks.startOf(limit.ticks.of(credit)) : at;
+        while (permits != credit && !state(limits, index, 1, now, now).charge(permits - credit, from, now)) {
             Thread.onSpinWait();
         }
+    }
+
+    /** Takes the charges that {@link #describe} gives. */
+    @FunctionalInterface
+    public interface Charges {
+
+        /** Takes the arguments of one {@link Usage#chargeOne}. */
+        void add(long at, long permits);
+    }
+
+    /**
+     * Gives a few charges, oldest first, that would bring a new usage to this one's count under the limit at a position.
+     *
+     * @return false if some are dated later than they were spent, to keep them few
+     */
+    public final boolean describe(Limits limits, int index, long now, Charges out) {
+        return state(limits, index).describe(now, out);
+    }
+
+    /** Writes all that still counts as a row of numbers, which later releases can read. No other thread may use this. */
+    public final void write(long now, LongConsumer out) {
+        UsageFormat.write(states, now, out);
+    }
+
+    /**
+     * Replaces this usage with one that was written, dating its moment {@code from} as {@code to}.
+     *
+     * @param expected the limits that are about to be asked for, which only makes it faster
+     */
+    public final void read(LongSupplier in, Limits expected, long from, long to) {
+        states = UsageFormat.read(in, expected, from, to);
     }
 
     /** Returns permits of the {@link #take} of {@code cost} that returned {@code granted}, as far as they still count. */

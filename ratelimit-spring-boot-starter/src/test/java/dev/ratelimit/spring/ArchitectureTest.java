@@ -34,6 +34,9 @@ class ArchitectureTest {
         "store.memory, store",
         "store.shared, store store.memory support",
         "store.redis, store store.memory store.shared support",
+        "store.serialized, store store.shared support",
+        "store.jdbc, store store.serialized store.shared support",
+        "store.memcached, store store.serialized store.shared support",
         "engine, store store.memory support",
         "http, engine support",
         "aop, engine store support",
@@ -70,6 +73,8 @@ class ArchitectureTest {
         "org.springframework.graphql.., graphql",
         "org.springdoc.., openapi",
         "io.undertow.., servlet",
+        "java.sql.., store.jdbc",
+        "com.spotify.., store.memcached",
         "io.lettuce.., store.redis",
         "org.springframework.data.redis.., store.redis"
     })

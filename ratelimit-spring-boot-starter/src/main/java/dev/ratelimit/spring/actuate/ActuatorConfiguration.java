@@ -2,7 +2,7 @@ package dev.ratelimit.spring.actuate;
 
 import dev.ratelimit.spring.admin.LiveChanges;
 import dev.ratelimit.spring.engine.Policies;
-import dev.ratelimit.spring.store.shared.StoreStatus;
+import dev.ratelimit.spring.store.shared.SharedStores;
 import io.micrometer.core.instrument.binder.MeterBinder;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
@@ -28,8 +28,8 @@ public final class ActuatorConfiguration {
     static class Meters {
 
         @Bean
-        RateLimitMeters rateLimitMeters(Policies policies, StoreStatus store) {
-            return new RateLimitMeters(policies, store);
+        RateLimitMeters rateLimitMeters(Policies policies, SharedStores stores) {
+            return new RateLimitMeters(policies, stores);
         }
     }
 
@@ -39,8 +39,8 @@ public final class ActuatorConfiguration {
 
         @Bean
         @ConditionalOnEnabledHealthIndicator("rate-limit-store")
-        StoreHealth rateLimitStoreHealthIndicator(StoreStatus store) {
-            return new StoreHealth(store);
+        StoreHealth rateLimitStoreHealthIndicator(SharedStores stores) {
+            return new StoreHealth(stores);
         }
     }
 

@@ -4,6 +4,7 @@ import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.engine.Tier;
 import dev.ratelimit.spring.store.Keyspace;
+import dev.ratelimit.spring.store.shared.SharedStores;
 import dev.ratelimit.spring.store.shared.StoreStatus;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
@@ -18,20 +19,20 @@ import java.util.function.ToDoubleFunction;
 final class RateLimitMeters implements MeterBinder {
 
     private final Policies policies;
-    private final StoreStatus store;
+    private final SharedStores stores;
 
-    RateLimitMeters(Policies policies, StoreStatus store) {
+    RateLimitMeters(Policies policies, SharedStores stores) {
         this.policies = policies;
-        this.store = store;
+        this.stores = stores;
     }
 
     @Override
     public void bindTo(MeterRegistry registry) {
         policies.forEach(policy -> bind(policy, registry));
-        var unused = store.inUse().thenAccept(name -> bindStore(Tags.of("store", name), registry));
+        stores.forEach(store -> bind(store.status(), Tags.of("store", store.type()), registry));
     }
 
-    private void bindStore(Tags tags, MeterRegistry registry) {
+    private static void bind(StoreStatus store, Tags tags, MeterRegistry registry) {
         Timer calls = Timer.builder("ratelimit.store.calls")
                 .description("Round trips to the store, each of which may carry many decisions")
                 .tags(tags)

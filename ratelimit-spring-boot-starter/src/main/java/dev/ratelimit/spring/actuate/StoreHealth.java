@@ -1,6 +1,9 @@
 package dev.ratelimit.spring.actuate;
 
-import dev.ratelimit.spring.store.shared.StoreStatus;
+import dev.ratelimit.spring.store.shared.SharedStore;
+import dev.ratelimit.spring.store.shared.SharedStores;
+import java.util.List;
+import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.health.contributor.Health;
 import org.springframework.boot.health.contributor.HealthIndicator;
@@ -8,25 +11,37 @@ import org.springframework.boot.health.contributor.HealthIndicator;
 /** Reports an outage as a detail and stays up: every instance shares the store, so all would leave service together. */
 final class StoreHealth implements HealthIndicator {
 
-    private final StoreStatus status;
+    private final SharedStores stores;
 
-    StoreHealth(StoreStatus status) {
-        this.status = status;
+    StoreHealth(SharedStores stores) {
+        this.stores = stores;
     }
 
     /** Says nothing until a policy uses a shared store. */
     @Override
     public @Nullable Health health() {
-        if (!status.inUse().isDone()) {
+        List<SharedStore> all = stores.all();
+        if (all.isEmpty()) {
             return null;
         }
-        String outage = status.outage();
+        StringJoiner types = new StringJoiner(", ");
+        StringJoiner causes = new StringJoiner("; ");
+        long evictedKeys = 0;
+        for (SharedStore store : all) {
+            types.add(store.type());
+            String outage = store.status().outage();
+            if (outage != null) {
+                causes.add(all.size() == 1 ? outage : store.type() + ": " + outage);
+            }
+            evictedKeys += store.status().evictedKeys();
+        }
+        boolean degraded = causes.length() > 0;
         Health.Builder health =
-                Health.up().withDetail("store", status.inUse().join()).withDetail("degraded", outage != null);
-        if (status.evictedKeys() > 0) {
-            health.withDetail("evictedKeys", status.evictedKeys())
+                Health.up().withDetail("store", types.toString()).withDetail("degraded", degraded);
+        if (evictedKeys > 0) {
+            health.withDetail("evictedKeys", evictedKeys)
                     .withDetail("warning", "The store evicts keys, and each evicted client gets a new allowance.");
         }
-        return (outage == null ? health : health.withDetail("cause", outage)).build();
+        return (degraded ? health.withDetail("cause", causes.toString()) : health).build();
     }
 }

@@ -2,39 +2,27 @@ package dev.ratelimit.spring.autoconfigure;
 
 import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
-import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.LimitResolver;
 import dev.ratelimit.spring.admin.LiveChanges;
 import dev.ratelimit.spring.aop.AnnotationSettings;
-import dev.ratelimit.spring.autoconfigure.RateLimitProperties.StoreType;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.PolicySpec;
 import dev.ratelimit.spring.engine.PolicySpec.Defaults;
 import dev.ratelimit.spring.openapi.OpenApiConfiguration;
 import dev.ratelimit.spring.servlet.ServletConfiguration;
-import dev.ratelimit.spring.store.Store;
 import dev.ratelimit.spring.store.memory.HeapBound;
-import dev.ratelimit.spring.store.memory.MemoryStore;
-import dev.ratelimit.spring.store.redis.RedisStoreConfiguration;
-import dev.ratelimit.spring.store.shared.StoreStatus;
 import dev.ratelimit.spring.support.InvalidSettingException;
-import dev.ratelimit.spring.support.Syntax;
 import dev.ratelimit.spring.web.KeyResolver;
 import dev.ratelimit.spring.web.RejectionHandler;
 import dev.ratelimit.spring.web.TierResolver;
 import java.time.DateTimeException;
-import java.time.Duration;
 import java.time.ZoneId;
 import java.util.Set;
-import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
-import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.BeanFactoryUtils;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
-import org.springframework.boot.autoconfigure.AutoConfigurationPackages;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.context.ApplicationContext;
@@ -43,7 +31,6 @@ import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.core.env.ConfigurableEnvironment;
 import org.springframework.core.env.Environment;
-import org.springframework.util.StringUtils;
 
 /** Reads the properties into policies, and into the settings of the other packages. */
 @Configuration(proxyBeanMethods = false)
@@ -63,21 +50,6 @@ final class PolicyConfiguration {
         PolicyVariables variables = new PolicyVariables(environment);
         UnknownProperties.check(environment, variables);
         variables.publish();
-    }
-
-    @Bean
-    HeapBound rateLimitHeapBound() {
-        return new HeapBound(Runtime.getRuntime().maxMemory() / 4);
-    }
-
-    @Bean
-    MemoryStore rateLimitMemoryStore(ObjectProvider<TimeSource> time, HeapBound bound) {
-        return new MemoryStore(time.getIfAvailable(TimeSource::system), bound);
-    }
-
-    @Bean
-    StoreStatus rateLimitStoreStatus() {
-        return new StoreStatus();
     }
 
     /** An instance without the endpoint still has to follow the changes made on the others. */
@@ -103,37 +75,12 @@ final class PolicyConfiguration {
     }
 
     @Bean
-    @Lazy
-    RedisStoreConfiguration.Settings rateLimitRedisSettings(
-            RateLimitProperties properties, ApplicationContext context) {
-        String timeout = properties.redis().timeout();
-        long nanos = reading("ratelimit.redis.timeout", timeout, () -> Syntax.nanos(timeout));
-        if (nanos == 0) {
-            throw new InvalidSettingException("ratelimit.redis.timeout", timeout, "Use at least 1ms, such as 250ms.");
-        }
-        return new RedisStoreConfiguration.Settings(
-                prefix(properties.redis().prefix(), context), Duration.ofNanos(nanos));
-    }
-
-    /** An application without a name goes by its package, so that two of them on one store still keep apart. */
-    private static String prefix(@Nullable String configured, ApplicationContext context) {
-        if (configured != null && !configured.isBlank()) {
-            return StringUtils.trimTrailingCharacter(configured.strip(), ':');
-        }
-        String name = context.getEnvironment().getProperty("spring.application.name", "");
-        if (name.isBlank() && AutoConfigurationPackages.has(context)) {
-            name = AutoConfigurationPackages.get(context).stream().findFirst().orElse("");
-        }
-        return "ratelimit:" + (name.isBlank() ? "application" : name.strip());
-    }
-
-    @Bean
-    Defaults rateLimitDefaults(RateLimitProperties properties, MemoryStore memory, ApplicationContext context) {
+    Defaults rateLimitDefaults(RateLimitProperties properties, ApplicationContext context) {
         return new Defaults(
                 reading(
                         "ratelimit.store",
                         properties.store(),
-                        () -> stores(memory, context).apply(properties.store())),
+                        () -> StoreConfiguration.store(properties.store(), context)),
                 properties.onStoreFailure(),
                 zone(properties.zone()),
                 beanNames(context, KeyResolver.class));
@@ -154,7 +101,6 @@ final class PolicyConfiguration {
     Policies rateLimitPolicies(
             RateLimitProperties properties,
             Defaults defaults,
-            MemoryStore memory,
             HeapBound bound,
             LateResolver limitResolver,
             ApplicationContext context) {
@@ -168,7 +114,7 @@ final class PolicyConfiguration {
         boolean hasResolver = choosesTiers(context);
         for (var entry : PolicyReader.distinct(properties.policies())) {
             PolicySpec spec = new PolicyReader(entry.getKey(), entry.getValue(), defaults)
-                    .read(properties.store(), stores(memory, context), hasResolver);
+                    .read(properties.store(), type -> StoreConfiguration.store(type, context), hasResolver);
             reading("ratelimit.policies." + entry.getKey(), null, () -> policies.add(spec));
         }
         return policies;
@@ -178,16 +124,6 @@ final class PolicyConfiguration {
     static boolean choosesTiers(ListableBeanFactory beans) {
         return !beanNames(beans, LimitResolver.class).isEmpty()
                 || !beanNames(beans, TierResolver.class).isEmpty();
-    }
-
-    private static Function<StoreType, Store> stores(MemoryStore memory, BeanFactory beans) {
-        return type -> {
-            if (type == StoreType.REDIS && !beans.containsBean(RedisStoreConfiguration.STORE)) {
-                throw new IllegalArgumentException(
-                        "The Redis store needs Lettuce. Add org.springframework.boot:spring-boot-starter-data-redis.");
-            }
-            return type == StoreType.REDIS ? beans.getBean(RedisStoreConfiguration.STORE, Store.class) : memory;
-        };
     }
 
     private static Set<String> beanNames(ListableBeanFactory beans, Class<?> type) {

@@ -11,7 +11,6 @@ import dev.ratelimit.spring.servlet.JerseyConfiguration;
 import dev.ratelimit.spring.servlet.PatternCheckConfiguration;
 import dev.ratelimit.spring.servlet.PublisherConfiguration;
 import dev.ratelimit.spring.servlet.ServletConfiguration;
-import dev.ratelimit.spring.store.redis.RedisStoreConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.bind.Binder;
@@ -38,7 +37,7 @@ public final class RateLimitAutoConfiguration {
     @Conditional(IsEnabled.class)
     @Import({
         PolicyConfiguration.class,
-        RedisStoreConfiguration.class,
+        StoreConfiguration.class,
         AspectConfiguration.class,
         ServletConfiguration.class,
         JerseyConfiguration.class,

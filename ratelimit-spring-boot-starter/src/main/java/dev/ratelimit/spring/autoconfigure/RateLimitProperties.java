@@ -4,6 +4,7 @@ import dev.ratelimit.Algorithm;
 import dev.ratelimit.spring.engine.HeaderStyle;
 import dev.ratelimit.spring.engine.Mode;
 import dev.ratelimit.spring.store.OnStoreFailure;
+import dev.ratelimit.spring.store.jdbc.InitializeSchema;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -25,8 +26,10 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param maxWaiting Most requests that may wait for permits at once. Default: a quarter of the server's threads, or
  *     1000 with virtual threads.
  * @param store Where usage is kept.
- * @param onStoreFailure What happens to requests while Redis is out of reach.
+ * @param onStoreFailure What happens to requests while a shared store is out of reach.
  * @param redis Settings of the Redis store. The connection comes from spring.data.redis.
+ * @param jdbc Settings of the database store.
+ * @param memcached Settings of the Memcached store.
  * @param openapi Settings of the OpenAPI document.
  * @param policies Policies by name.
  */
@@ -42,6 +45,8 @@ public record RateLimitProperties(
         @DefaultValue("memory") StoreType store,
         @DefaultValue("local") OnStoreFailure onStoreFailure,
         @DefaultValue Redis redis,
+        @DefaultValue Jdbc jdbc,
+        @DefaultValue Memcached memcached,
         @DefaultValue Openapi openapi,
         @DefaultValue Map<String, Policy> policies) {
 
@@ -74,6 +79,38 @@ public record RateLimitProperties(
             @DefaultValue("250ms") String timeout, @Nullable String prefix) {}
 
     /**
+     * The database store.
+     *
+     * @param url JDBC URL of the database. Default: the application's database.
+     * @param username User that the store logs in as. Default: the application's, unless there is a url.
+     * @param password Password of that user.
+     * @param initializeSchema When to create the table, if it is missing.
+     * @param table Name of the table, with an optional schema.
+     * @param timeout Longest that the database may take to answer.
+     * @param prefix Start of every row's id. Default: "ratelimit:" and spring.application.name.
+     */
+    public record Jdbc(
+            @Nullable String url,
+            @Nullable String username,
+            @Nullable String password,
+            @DefaultValue("embedded") InitializeSchema initializeSchema,
+            @DefaultValue("rate_limits") String table,
+            @DefaultValue("1s") String timeout,
+            @Nullable String prefix) {}
+
+    /**
+     * The Memcached store.
+     *
+     * @param servers Servers that the keys are spread over, each as host:port.
+     * @param timeout Longest that a round trip to Memcached may take.
+     * @param prefix Start of every key in Memcached. Default: "ratelimit:" and spring.application.name.
+     */
+    public record Memcached(
+            @DefaultValue List<String> servers,
+            @DefaultValue("250ms") String timeout,
+            @Nullable String prefix) {}
+
+    /**
      * One policy. Its numbers are text, because Boot would cut 1.5 down to 1 and read 10.000 as 10.
      *
      * @param limit Limits, all of which must allow, such as "10/s, 1000/day fixed-window, 3 concurrent".
@@ -95,8 +132,8 @@ public record RateLimitProperties(
      * @param maxWait How long a request may wait for its permits. Default: 0, or 1s for leaky-bucket.
      * @param mode Whether to refuse, only to count, or to do nothing.
      * @param store Where usage is kept. Default: ratelimit.store.
-     * @param onStoreFailure What happens while Redis is out of reach. Default: ratelimit.on-store-failure.
-     * @param lease Permits taken from Redis at once for a busy key and spent locally. Default: off.
+     * @param onStoreFailure What happens while a shared store is out of reach. Default: ratelimit.on-store-failure.
+     * @param lease Permits taken from a shared store at once for a busy key and spent locally. Default: off.
      */
     public record Policy(
             @DefaultValue List<String> limit,

@@ -49,7 +49,7 @@ final class StartupLine {
                 !spec.headers().equals(PolicySpec.defaultHeaders(spec.countOnly())),
                 lower("headers " + list(spec.headers().stream().sorted().toList())));
         addIf(options.maxKeys() > 0, "max-keys " + options.maxKeys());
-        addIf(!(spec.store() instanceof MemoryStore), "store redis");
+        addIf(!(spec.store() instanceof MemoryStore), "store " + spec.store().type());
         addIf(options.onFailure() != OnStoreFailure.LOCAL, lower("on-store-failure " + options.onFailure()));
         addIf(options.lease() > 0, "lease " + options.lease());
         addIf(!spec.zone().normalized().equals(ZoneOffset.UTC), "zone " + spec.zone());

@@ -69,4 +69,9 @@ public record Acquire(
     public Acquire with(Keyspace other, long leased) {
         return new Acquire(other, key, intent, limits, cost, maxWait, maxWaitNow, hold, leased, warnAt);
     }
+
+    /** Returns the same question for more permits. */
+    public Acquire plus(long permits) {
+        return new Acquire(keyspace, key, intent, limits, cost + permits, maxWait, maxWaitNow, hold, lease, warnAt);
+    }
 }

@@ -19,6 +19,7 @@ public final class AllOrNothing {
 
     private final Function<Operation, Object> partOf;
     private final Function<Call, CompletableFuture<List<Result>>> ask;
+    private final Function<Call, CompletableFuture<List<Result>>> settle;
     private final @Nullable Result[] results;
 
     /** A share of the call, and where its acquires stand in the whole. */
@@ -34,9 +35,13 @@ public final class AllOrNothing {
     }
 
     private AllOrNothing(
-            Call call, Function<Operation, Object> partOf, Function<Call, CompletableFuture<List<Result>>> ask) {
+            Call call,
+            Function<Operation, Object> partOf,
+            Function<Call, CompletableFuture<List<Result>>> ask,
+            Function<Call, CompletableFuture<List<Result>>> settle) {
         this.partOf = partOf;
         this.ask = ask;
+        this.settle = settle;
         this.results = new Result[call.acquires().size()];
     }
 
@@ -48,10 +53,32 @@ public final class AllOrNothing {
      */
     public static CompletableFuture<List<Result>> execute(
             Call call, Function<Operation, Object> partOf, Function<Call, CompletableFuture<List<Result>>> ask) {
+        // A grant made in an outage belongs to the local store, so each refund goes wherever its grant says.
+        return execute(call, partOf, ask, Call::execute);
+    }
+
+    private static CompletableFuture<List<Result>> execute(
+            Call call,
+            Function<Operation, Object> partOf,
+            Function<Call, CompletableFuture<List<Result>>> ask,
+            Function<Call, CompletableFuture<List<Result>>> settle) {
         if (call.size() == 0) {
             return CompletableFuture.completedFuture(List.of());
         }
-        return call.size() == 1 ? ask.apply(call) : new AllOrNothing(call, partOf, ask).run(call);
+        return call.size() == 1 ? ask.apply(call) : new AllOrNothing(call, partOf, ask, settle).run(call);
+    }
+
+    /**
+     * Runs a call on states that are at hand, key by key. The future is complete.
+     *
+     * @param onOneKey runs the operations of one key
+     */
+    public static CompletableFuture<List<Result>> keyByKey(Call call, Function<Call, List<Result>> onOneKey) {
+        return execute(
+                call,
+                Operation::target,
+                part -> CompletableFuture.completedFuture(onOneKey.apply(part)),
+                refunds -> keyByKey(refunds, onOneKey));
     }
 
     private CompletableFuture<List<Result>> run(Call call) {
@@ -107,8 +134,7 @@ public final class AllOrNothing {
                 .filter(Result::isGrant)
                 .map(grant -> new Change.Settle(grant, 0))
                 .toList();
-        // A grant made in an outage belongs to the local store, so each refund goes wherever its grant says.
-        return Call.settling(refunds).execute().thenAccept(afterwards -> {
+        return settle.apply(Call.settling(refunds)).thenAccept(afterwards -> {
             Iterator<Result> later = afterwards.iterator();
             Arrays.setAll(results, i -> all.get(i).isGrant() ? all.get(i).refunded(later.next()) : all.get(i));
         });

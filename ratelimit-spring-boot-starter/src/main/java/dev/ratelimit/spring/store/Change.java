@@ -3,6 +3,7 @@ package dev.ratelimit.spring.store;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limits;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** An operation that is never refused, and so has no result. */
@@ -55,6 +56,9 @@ public sealed interface Change extends Operation {
             long id,
             long clockOffset,
             @Nullable Basis basis) implements Change {
+
+        /** Estimates of a store's time that differ by less than this differ by how long replies took. */
+        private static final long CLOCK_STEP = TimeUnit.MINUTES.toNanos(1);
         /**
          * A state that the store had described. If it is gone before its time, the key has been reset, and a ban that
          * rests on it is void.
@@ -66,6 +70,16 @@ public sealed interface Change extends Operation {
                 Keyspace keyspace, String key, Spending spending, long clockOffset, @Nullable Basis basis) {
             long id = ThreadLocalRandom.current().nextLong(1, 1L << 52);
             return new Charge(keyspace, key, spending, id, clockOffset, basis);
+        }
+
+        /** Returns this dated by the store's clock as it is now. It may have been corrected, or be another server's. */
+        public Charge onClock(long storeClockOffset) {
+            long step = storeClockOffset - clockOffset;
+            if (Math.abs(step) <= CLOCK_STEP) {
+                return this;
+            }
+            Basis moved = basis == null ? null : new Basis(basis.payer, basis.wholeAt + step);
+            return new Charge(keyspace, key, spending.later(step), id, storeClockOffset, moved);
         }
 
         @Override

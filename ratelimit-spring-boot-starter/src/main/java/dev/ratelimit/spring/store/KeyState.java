@@ -8,8 +8,11 @@ import dev.ratelimit.TimeSource;
 import dev.ratelimit.Usage;
 import dev.ratelimit.spring.store.Acquire.Intent;
 import dev.ratelimit.spring.store.Result.Status;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
+import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
 
 /**
  * The rules of one key: its usage, ban, holds, credit and warning. {@code key.lua} and {@code standing.lua} are the only
@@ -99,8 +102,12 @@ public class KeyState extends Usage {
     }
 
     private Result.Notes notes(long fromCredit, long now) {
+        return Result.Notes.of(isBanned(now), false, creditAt(now), fromCredit);
+    }
+
+    protected final Credit creditAt(long now) {
         Credit credit = standing.credit();
-        return Result.Notes.of(isBanned(now), false, credit.until() > now ? credit : Credit.NONE, fromCredit);
+        return credit.until() > now ? credit : Credit.NONE;
     }
 
     /** Returns a decision whose quotas include the credit that is left now. */
@@ -236,13 +243,33 @@ public class KeyState extends Usage {
     public final synchronized void add(Spending spending, long now) {
         Limits limits = spending.limits();
         for (Spending.Entry entry : spending.entries()) {
-            if (entry.permits() > 0) {
-                long fromCredit = entry.limit() == limits.longest() ? spendCredit(entry.permits(), now) : 0;
-                chargeOne(limits.withCredit(fromCredit), entry.limit(), entry.permits(), entry.at());
-            }
+            long fromCredit = entry.limit() == limits.longest() ? spendCredit(Math.max(0, entry.permits()), now) : 0;
+            chargeOne(limits.withCredit(fromCredit), entry.limit(), entry.permits(), entry.at(), now);
         }
         standing = standing.bannedUntil(spending.bannedUntil(), spending.bans(), now)
                 .with(standing.credit().plus(spending.credit(), now));
+    }
+
+    /** Describes this in a few entries, from which {@link #add} can go on elsewhere. */
+    public final Spending spending(Limits limits, long now) {
+        List<Spending.Entry> entries = new ArrayList<>(limits.list().size());
+        boolean exact = true;
+        for (int i = 0; i < limits.list().size(); i++) {
+            int index = i;
+            exact &= describe(limits, index, now, (at, permits) -> entries.add(new Spending.Entry(index, at, permits)));
+        }
+        return new Spending(
+                limits, entries, Math.max(0, standing.bannedUntil()), standing.bansAt(now), creditAt(now), exact);
+    }
+
+    /** Writes the standing, but for the holds, as {@link #write} does the usage. */
+    protected final void writeStanding(long now, LongConsumer out) {
+        standing.write(now, out);
+    }
+
+    /** Replaces the standing with one that was written, and moves its times by so much. */
+    protected final synchronized void readStanding(LongSupplier in, long shift) {
+        standing = Standing.read(in, shift);
     }
 
     /** Returns false while the usage is only an estimate, which is no ground for a ban. */
@@ -258,11 +285,14 @@ public class KeyState extends Usage {
         return standing.bans();
     }
 
-    protected final long held() {
-        return standing.held();
+    /** Sets the permits that are held, for a state whose holds are listed elsewhere. */
+    public final synchronized void setHeld(long permits) {
+        if (permits != standing.held()) {
+            addHeld(permits - standing.held());
+        }
     }
 
-    protected final synchronized void addHeld(long permits) {
+    private synchronized void addHeld(long permits) {
         standing = standing.holding(permits);
     }
 

@@ -1,6 +1,7 @@
 package dev.ratelimit.spring.store;
 
 import dev.ratelimit.Limits;
+import java.util.Map;
 
 /** Something that a store does with one key. */
 public sealed interface Operation permits Acquire, Change {
@@ -14,5 +15,10 @@ public sealed interface Operation permits Acquire, Change {
     /** Returns the limits that it is about, if any. */
     default Limits limits() {
         return Limits.NONE;
+    }
+
+    /** Returns a value that is equal for the operations on one key of one keyspace. */
+    default Object target() {
+        return Map.entry(keyspace(), key());
     }
 }

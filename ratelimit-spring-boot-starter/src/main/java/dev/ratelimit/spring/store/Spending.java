@@ -20,6 +20,29 @@ public record Spending(Limits limits, List<Entry> entries, long bannedUntil, int
         return Math.max(credit.until(), bans > 0 ? bannedUntil + Standing.BAN_MEMORY : 0);
     }
 
+    /** Returns this without the entries that give permits back. */
+    public Spending withoutRefunds() {
+        return new Spending(
+                limits, entries.stream().filter(entry -> entry.permits > 0).toList(), bannedUntil, bans, credit, exact);
+    }
+
+    /** Returns this without its ban. */
+    public Spending withoutBan() {
+        return new Spending(limits, entries, 0, 0, credit, exact);
+    }
+
+    Spending later(long nanos) {
+        return new Spending(
+                limits,
+                entries.stream()
+                        .map(entry -> new Entry(entry.limit, entry.at + nanos, entry.permits))
+                        .toList(),
+                bannedUntil > 0 ? bannedUntil + nanos : 0,
+                bans,
+                new Credit(credit.permits(), credit.until() + nanos),
+                exact);
+    }
+
     /**
      * Permits spent under one limit.
      *

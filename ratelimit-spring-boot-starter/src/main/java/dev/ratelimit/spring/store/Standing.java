@@ -2,6 +2,9 @@ package dev.ratelimit.spring.store;
 
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
+import java.util.stream.LongStream;
 
 /**
  * All of a key's state that is not its usage. Few keys have any, so the rest share {@link #PLAIN} and stay smaller.
@@ -46,5 +49,29 @@ record Standing(long bannedUntil, int bans, long held, Credit credit, long warne
     long mattersUntil() {
         long ban = bans > 0 ? bannedUntil + BAN_MEMORY : bannedUntil;
         return Math.max(Math.max(ban, warnedUntil), credit.until() > 0 ? credit.until() : Long.MIN_VALUE);
+    }
+
+    /** Writes a 0 if only the holds matter. Otherwise it writes a 1 and all fields but the holds, with 0 for no time. */
+    void write(long now, LongConsumer out) {
+        if (mattersUntil() <= now) {
+            out.accept(0);
+        } else {
+            LongStream.of(1, bannedUntil, bans, credit.permits(), credit.until(), warnedAt, warnedUntil)
+                    .forEach(number -> out.accept(number == Long.MIN_VALUE ? 0 : number));
+        }
+    }
+
+    static Standing read(LongSupplier in, long shift) {
+        if (in.getAsLong() == 0) {
+            return PLAIN;
+        }
+        LongSupplier time = () -> Math.max(0, in.getAsLong() + shift);
+        return new Standing(
+                time.getAsLong(),
+                (int) in.getAsLong(),
+                0,
+                new Credit(in.getAsLong(), time.getAsLong()),
+                in.getAsLong(),
+                time.getAsLong());
     }
 }

@@ -6,6 +6,9 @@ import java.util.concurrent.CompletableFuture;
 /** A place to keep usage. Safe to share between threads. */
 public interface Store {
 
+    /** Returns the value of the {@code store} property that stands for this. */
+    String type();
+
     /** Returns the keys of one policy. Called once per policy. */
     Keyspace open(StoreOptions options);
 

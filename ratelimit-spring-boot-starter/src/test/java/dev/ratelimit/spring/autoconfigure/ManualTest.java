@@ -50,6 +50,11 @@ class ManualTest {
         Store store(MemoryStore memory) {
             return new Store() {
                 @Override
+                public String type() {
+                    return "redis";
+                }
+
+                @Override
                 public Keyspace open(StoreOptions options) {
                     return memory.open(options);
                 }

@@ -159,6 +159,11 @@ class PoliciesTest extends DecisionPath {
     private final class DownStore implements Store {
 
         @Override
+        public String type() {
+            return "redis";
+        }
+
+        @Override
         public Keyspace open(StoreOptions options) {
             return new Keyspace(this, options, time) {
                 @Override

@@ -9,7 +9,6 @@ import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.Store;
 import dev.ratelimit.spring.store.StoreOptions;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 
 /** Keeps usage in this instance. Its futures are always complete. */
@@ -31,18 +30,22 @@ public final class MemoryStore implements Store {
 
     @Override
     public CompletableFuture<List<Result>> execute(Call call) {
-        return AllOrNothing.execute(call, each -> Map.entry(each.keyspace(), each.key()), MemoryStore::onOneKey);
+        return AllOrNothing.keyByKey(call, MemoryStore::onOneKey);
     }
 
-    private static CompletableFuture<List<Result>> onOneKey(Call call) {
+    @Override
+    public String type() {
+        return "memory";
+    }
+
+    private static List<Result> onOneKey(Call call) {
         MemoryKeyspace keyspace = (MemoryKeyspace) call.first().keyspace();
         for (int i = 0; i < call.changes().size(); i++) {
             keyspace.change(call.changes().get(i));
         }
         List<Acquire> acquires = call.acquires();
-        return CompletableFuture.completedFuture(
-                acquires.size() == 1
-                        ? List.of(keyspace.acquire(acquires.get(0)))
-                        : acquires.stream().map(keyspace::acquire).toList());
+        return acquires.size() == 1
+                ? List.of(keyspace.acquire(acquires.get(0)))
+                : acquires.stream().map(keyspace::acquire).toList();
     }
 }

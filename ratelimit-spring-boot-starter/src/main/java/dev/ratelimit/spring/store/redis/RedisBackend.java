@@ -8,6 +8,7 @@ import dev.ratelimit.spring.store.Operation;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.shared.Backend;
 import dev.ratelimit.spring.store.shared.NotRunException;
+import dev.ratelimit.spring.store.shared.OverridesLife;
 import dev.ratelimit.spring.support.LogOnce;
 import io.lettuce.core.ScanArgs;
 import io.lettuce.core.ScanCursor;
@@ -34,11 +35,6 @@ final class RedisBackend implements Backend {
     private static final Pattern EVICTED_KEYS = Pattern.compile("^evicted_keys:(\\d+)", Pattern.MULTILINE);
     private static final int SCAN_PAGE = 1000;
 
-    /** The live changes outlive the last instance that follows them by this long. */
-    private static final Duration OVERRIDES_LIFE = Duration.ofDays(30);
-
-    private static final long OVERRIDES_RENEWAL = Duration.ofDays(1).toNanos();
-
     final KeyNames names;
     final Connection connection;
 
@@ -47,7 +43,7 @@ final class RedisBackend implements Backend {
     private final TimeSource time;
     private final LogOnce newSettingsFailed = new LogOnce();
 
-    private volatile long renewOverridesAt = Long.MIN_VALUE;
+    private final OverridesLife overridesLife = new OverridesLife();
 
     /**
      * Creates the back end, which is not connected yet.
@@ -81,6 +77,11 @@ final class RedisBackend implements Backend {
     @Override
     public String name() {
         return "Redis";
+    }
+
+    @Override
+    public boolean keepsOrder() {
+        return true;
     }
 
     /** With shards each key goes alone: while a slot moves, a node turns away a script that names two of its keys. */
@@ -133,9 +134,8 @@ final class RedisBackend implements Backend {
     public CompletableFuture<Map<String, String>> overrides() {
         byte[] key = names.overrides().getBytes(UTF_8);
         return connection.send(redis -> redis.hgetall(key)).thenApply(fields -> {
-            if (!fields.isEmpty() && time.epochNanos() >= renewOverridesAt) {
-                renewOverridesAt = time.epochNanos() + OVERRIDES_RENEWAL;
-                var unused = connection.send(redis -> redis.expire(key, OVERRIDES_LIFE));
+            if (!fields.isEmpty() && overridesLife.takeRenewal(time.epochNanos())) {
+                var unused = connection.send(redis -> redis.expire(key, OverridesLife.LENGTH));
             }
             Map<String, String> values = new HashMap<>();
             fields.forEach((name, value) -> values.put(new String(name, UTF_8), new String(value, UTF_8)));
@@ -147,7 +147,7 @@ final class RedisBackend implements Backend {
     public CompletableFuture<?> override(String name, @Nullable String value) {
         byte[][] key = {names.overrides().getBytes(UTF_8)};
         byte[][] arguments = Stream.concat(
-                        Stream.of(String.valueOf(OVERRIDES_LIFE.toSeconds()), name), Stream.ofNullable(value))
+                        Stream.of(String.valueOf(OverridesLife.LENGTH.toSeconds()), name), Stream.ofNullable(value))
                 .map(text -> text.getBytes(UTF_8))
                 .toArray(byte[][]::new);
         return connection.send(redis -> OVERRIDE.run(redis, key, () -> true, arguments));

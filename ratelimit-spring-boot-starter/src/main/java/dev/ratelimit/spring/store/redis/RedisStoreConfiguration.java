@@ -1,10 +1,8 @@
 package dev.ratelimit.spring.store.redis;
 
 import dev.ratelimit.TimeSource;
-import dev.ratelimit.spring.store.memory.HeapBound;
-import dev.ratelimit.spring.store.shared.Backend;
 import dev.ratelimit.spring.store.shared.SharedStore;
-import dev.ratelimit.spring.store.shared.StoreStatus;
+import dev.ratelimit.spring.store.shared.SharedStores;
 import dev.ratelimit.spring.support.InvalidSettingException;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
@@ -39,7 +37,7 @@ public final class RedisStoreConfiguration {
     @Bean(STORE)
     @Lazy
     SharedStore rateLimitRedisStore(
-            Settings settings, ObjectProvider<RedisConnectionFactory> factories, HeapBound bound, StoreStatus status) {
+            Settings settings, ObjectProvider<RedisConnectionFactory> factories, SharedStores stores) {
         RedisConnectionFactory factory = factories.getIfUnique();
         if (factory == null || Server.factoryOf(factory) == null) {
             throw new InvalidSettingException(
@@ -49,9 +47,10 @@ public final class RedisStoreConfiguration {
                             + "org.springframework.boot:spring-boot-starter-data-redis, leave spring.data.redis."
                             + "client-type at lettuce, and if there are several factories mark one @Primary.");
         }
-        TimeSource time = TimeSource.system();
-        Backend redis = new RedisBackend(factory, settings.prefix, settings.timeout, time, RedisBackend.source());
-        return new SharedStore(redis, settings.timeout, bound, status, time);
+        return stores.open(
+                new RedisBackend(
+                        factory, settings.prefix, settings.timeout, TimeSource.system(), RedisBackend.source()),
+                settings.timeout);
     }
 
     static final class Hints implements RuntimeHintsRegistrar {

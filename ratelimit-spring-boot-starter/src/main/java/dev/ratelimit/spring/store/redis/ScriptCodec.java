@@ -52,9 +52,6 @@ final class ScriptCodec {
     /** Leaves room to count on from any random number without leaving a double's whole numbers. */
     private static final long RANDOM_BOUND = 1L << 52;
 
-    /** Estimates of Redis's time that differ by less than this differ by how long replies took. */
-    private static final long CLOCK_STEP = TimeUnit.MINUTES.toNanos(1);
-
     private final TimeSource time;
     private final LogOnce unreadableKey = new LogOnce();
 
@@ -200,29 +197,25 @@ final class ScriptCodec {
                 out.putDouble(micros(grant.notes().credit().until()));
             }
         } else if (operation instanceof Change.Charge charge) {
-            write(charge, out);
+            write(charge.onClock(clockOffset), out);
         } else {
             out.put(new byte[6 * Double.BYTES]);
         }
     }
 
     private void write(Change.Charge charge, ByteBuffer out) {
-        // Redis's clock may have been corrected meanwhile, or another server may have taken over.
-        long step = Math.abs(clockOffset - charge.clockOffset()) > CLOCK_STEP ? clockOffset - charge.clockOffset() : 0;
         Spending spending = charge.spending();
         Change.Charge.Basis basis = charge.basis();
         out.putDouble(spending.entries().size())
                 .putDouble((double) charge.id())
-                .putDouble(spending.bannedUntil() > 0 ? micros(spending.bannedUntil() + step) : 0)
+                .putDouble(micros(spending.bannedUntil()))
                 .putDouble(basis != null && basis.payer() instanceof Double serial ? serial : -1)
-                .putDouble(basis == null ? 0 : micros(basis.wholeAt() + step))
+                .putDouble(basis == null ? 0 : micros(basis.wholeAt()))
                 .putDouble(spending.bans())
                 .putDouble((double) spending.credit().permits())
-                .putDouble(micros(spending.credit().until() + step));
+                .putDouble(micros(spending.credit().until()));
         for (Spending.Entry entry : spending.entries()) {
-            out.putShort((short) entry.limit())
-                    .putDouble(micros(entry.at() + step))
-                    .putDouble((double) entry.permits());
+            out.putShort((short) entry.limit()).putDouble(micros(entry.at())).putDouble((double) entry.permits());
         }
     }
 

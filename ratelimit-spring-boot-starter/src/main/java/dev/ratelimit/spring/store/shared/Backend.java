@@ -1,10 +1,12 @@
 package dev.ratelimit.spring.store.shared;
 
+import dev.ratelimit.Limits;
 import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Operation;
 import dev.ratelimit.spring.store.Result;
 import java.time.Duration;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
@@ -19,6 +21,17 @@ public interface Backend extends AutoCloseable {
 
     /** Returns the store's name as logs spell it, such as {@code Redis}. */
     String name();
+
+    /** See {@link Store#type}. */
+    default String type() {
+        return name().toLowerCase(Locale.ROOT);
+    }
+
+    /** Throws {@link IllegalArgumentException} if one key's state under these limits could be too large. */
+    default void requireRoomFor(Limits limits) {}
+
+    /** Returns whether a shard runs the calls of several round trips in the order in which they were sent. */
+    boolean keepsOrder();
 
     /** Returns equal values for the operations that can share a round trip and an atomic step. Null stands for any. */
     String shardOf(@Nullable Operation operation);
@@ -35,7 +48,10 @@ public interface Backend extends AutoCloseable {
     void connect(String shard, Duration limit);
 
     /** Connects afresh if the application's settings for the store have changed. May block. */
-    void followSettings();
+    default void followSettings() {}
+
+    /** Deletes the keys that have recovered, if the store does not do that itself. May block. */
+    default void deleteRecovered() {}
 
     /** Returns by how many nanoseconds the store's clock was last seen to be ahead of this instance's. */
     long clockOffset();
@@ -59,7 +75,9 @@ public interface Backend extends AutoCloseable {
     CompletableFuture<?> override(String name, @Nullable String value);
 
     /** Returns how many keys each node has evicted for want of memory, leaving out those that do not say. May block. */
-    Map<String, Long> evictedKeys();
+    default Map<String, Long> evictedKeys() {
+        return Map.of();
+    }
 
     @Override
     void close();

@@ -88,7 +88,7 @@ final class Batcher {
     }
 
     private List<Pending> nextBatch(Lane lane) {
-        long allowed = distanceNanos < NEARBY_NANOS ? 1 : distanceNanos / NANOS_PER_FLIGHT;
+        long allowed = distanceNanos < NEARBY_NANOS || !backend.keepsOrder() ? 1 : distanceNanos / NANOS_PER_FLIGHT;
         if (lane.queue.isEmpty() || lane.inFlight >= allowed) {
             return List.of();
         }

@@ -33,7 +33,7 @@ final class LocalKey implements KeyCache.Entry {
         private long estimatedUntil;
 
         void replay(Spending spending, long now) {
-            add(spending, now);
+            add(spending.withoutRefunds(), now);
             for (Spending.Entry entry : spending.exact() ? List.<Spending.Entry>of() : spending.entries()) {
                 Limit limit = spending.limits().list().get(entry.limit());
                 if (limit.algorithm() == Algorithm.SLIDING_WINDOW) {
@@ -46,10 +46,6 @@ final class LocalKey implements KeyCache.Entry {
         @Override
         protected boolean mayBan(long now) {
             return now >= estimatedUntil;
-        }
-
-        void setHeld(long permits) {
-            addHeld(permits - held());
         }
 
         long banEnd() {

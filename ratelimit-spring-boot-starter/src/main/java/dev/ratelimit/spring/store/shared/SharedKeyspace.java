@@ -101,6 +101,7 @@ final class SharedKeyspace extends Keyspace {
 
     @Override
     public void requireRoomFor(Limits limits) {
+        shared.backend.requireRoomFor(limits);
         if (options.onFailure() == OnStoreFailure.LOCAL) {
             local.byKey.requireRoomFor(limits);
         }

@@ -16,7 +16,6 @@ import dev.ratelimit.spring.support.InvalidSettingException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
@@ -44,10 +43,10 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
     private static final Duration SHUTDOWN = Duration.ofSeconds(1);
 
     final TimeSource time;
+    final Backend backend;
     final EvictionWatch evictions;
     final Deletions deletions;
 
-    private final Backend backend;
     private final HeapBound bound;
     private final StoreStatus status;
     private final CircuitBreaker breaker;
@@ -77,7 +76,17 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
         repeat(this::deliver, Duration.ofMillis(100));
         repeat(backend::followSettings, Duration.ofSeconds(1));
         repeat(evictions::check, Duration.ofSeconds(5));
-        status.inUse.complete(backend.name().toLowerCase(Locale.ROOT));
+        repeat(backend::deleteRecovered, Duration.ofSeconds(20));
+    }
+
+    @Override
+    public String type() {
+        return backend.type();
+    }
+
+    /** Returns how the store is doing. */
+    public StoreStatus status() {
+        return status;
     }
 
     private void repeat(Runnable chore, Duration pause) {
@@ -122,9 +131,7 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
         if (isBlocked(operation)) {
             return operation;
         }
-        return SharedKeyspace.of(operation).leases == null
-                ? backend.shardOf(operation)
-                : Map.entry(operation.keyspace(), operation.key());
+        return SharedKeyspace.of(operation).leases == null ? backend.shardOf(operation) : operation.target();
     }
 
     private static boolean isBlocked(Operation operation) {

@@ -2,7 +2,6 @@ package dev.ratelimit.spring.store.shared;
 
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.LongAdder;
@@ -10,10 +9,9 @@ import java.util.function.LongConsumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** How the shared store is doing. Apart from the store, so that meters and health can watch without starting it. */
+/** How a shared store is doing. */
 public final class StoreStatus {
 
-    final CompletableFuture<String> inUse = new CompletableFuture<>();
     final LongAdder failures = new LongAdder();
     final List<LongConsumer> callListeners = new CopyOnWriteArrayList<>();
     final LongAdder evictedKeys = new LongAdder();
@@ -23,11 +21,6 @@ public final class StoreStatus {
 
     /** Creates the status of a store that is not in use yet. */
     public StoreStatus() {}
-
-    /** Completes with the store's name in lower case when the first policy uses it, if one ever does. */
-    public CompletableFuture<String> inUse() {
-        return inUse;
-    }
 
     /** Returns how many decisions, settlements and resets had to do without the store. */
     public long failures() {

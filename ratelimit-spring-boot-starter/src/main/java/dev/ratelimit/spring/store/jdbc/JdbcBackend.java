@@ -1,0 +1,229 @@
+package dev.ratelimit.spring.store.jdbc;
+
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.spring.store.Operation;
+import dev.ratelimit.spring.store.serialized.SerializedBackend;
+import dev.ratelimit.spring.store.serialized.Transaction;
+import dev.ratelimit.spring.store.shared.NotRunException;
+import dev.ratelimit.spring.support.Causes;
+import dev.ratelimit.spring.support.InvalidSettingException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLTimeoutException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+import org.springframework.jdbc.support.JdbcUtils;
+import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
+
+/** Runs each batch as one transaction: it locks the rows, reads the database's clock, decides, writes and commits. */
+final class JdbcBackend extends SerializedBackend {
+
+    private static final String ONLY_SHARD = "";
+    private static final int MOST_CONFLICTS = 16;
+
+    private final Connections connections;
+    private final Schema schema;
+    private final Table table;
+    private final ExecutorService threads;
+
+    /** Until the database has told its time, the wall clock stands in for it. */
+    private volatile long clockOffset;
+
+    /** Work on a connection, which ends its transaction unless it throws. */
+    private interface Work<T> {
+
+        T on(Connection connection) throws SQLException;
+    }
+
+    /**
+     * Creates the back end, which is not connected yet.
+     *
+     * @param application says where the database is, unless the settings do; its own connections are left alone
+     */
+    JdbcBackend(Supplier<DataSource> application, JdbcStoreConfiguration.Settings settings, TimeSource time) {
+        super(settings.prefix(), true, time);
+        connections = new Connections(application, settings);
+        schema = new Schema(settings.table(), connections.dialect, settings.initializeSchema());
+        // Those who wait for a frozen instance's locks get them within their own timeout.
+        Duration longestSilence = settings.timeout().dividedBy(2).plusMillis(1);
+        table = connections.dialect == Dialect.POSTGRESQL
+                ? new PostgresTable(settings.table(), longestSilence)
+                : new Table(settings.table(), connections.dialect, longestSilence);
+        var factory = new CustomizableThreadFactory("ratelimit-jdbc-");
+        factory.setDaemon(true);
+        threads = Executors.newCachedThreadPool(factory);
+        clockOffset = time.correctionNanos();
+    }
+
+    @Override
+    public String name() {
+        return connections.dialect.title;
+    }
+
+    @Override
+    public String type() {
+        return "jdbc";
+    }
+
+    @Override
+    public String shardOf(@Nullable Operation operation) {
+        return ONLY_SHARD;
+    }
+
+    @Override
+    public String nodeOf(String shard) {
+        return "";
+    }
+
+    @Override
+    public long clockOffset() {
+        return clockOffset;
+    }
+
+    @Override
+    public void connect(String shard, Duration limit) {
+        Connection connection = null;
+        try {
+            connection = connections.open();
+            schema.require(connection);
+            table.prepare(connection);
+            // Only now, because a database in memory ends with its last connection.
+            connections.closeIdle();
+            connections.release(connection);
+            connection = null;
+            long start = System.nanoTime();
+            withConnection(each -> transact(each, Transaction.probe(names.probe()), () -> true), () -> true);
+            if (System.nanoTime() - start > limit.toNanos()) {
+                throw new SQLTimeoutException("No answer in " + limit.toMillis() + " ms");
+            }
+        } catch (SQLException | NotRunException e) {
+            if (Causes.first(e, SQLException.class::isInstance) instanceof SQLException cause
+                    && SqlStates.isMisconfigured(cause)) {
+                throw new InvalidSettingException(
+                        "ratelimit.jdbc",
+                        null,
+                        name() + " turned the store away. Check its login, and that it may select, insert, update and "
+                                + "delete in its table: " + cause.getMessage());
+            }
+            throw new NotRunException(e, true);
+        } finally {
+            JdbcUtils.closeConnection(connection);
+        }
+    }
+
+    @Override
+    protected <T> CompletableFuture<T> run(Transaction<T> transaction, BooleanSupplier again) {
+        return inBackground(connection -> transact(connection, transaction, again), again);
+    }
+
+    private <T> T transact(Connection connection, Transaction<T> transaction, BooleanSupplier again)
+            throws SQLException {
+        long start = System.nanoTime();
+        Table.Locked locked = table.lock(connection, transaction.names());
+        clockOffset = locked.now() - time.epochNanos();
+        Transaction.Outcome<T> outcome = transaction.body().run(locked.rows(), locked.now());
+        if (outcome.writes().isEmpty()) {
+            connection.rollback();
+            return outcome.answer();
+        }
+        if (!again.getAsBoolean()) {
+            throw new NotRunException(null, true);
+        }
+        if (System.nanoTime() - start > table.longestSilence.toNanos() / 2) {
+            // After a pause the database may have ended the transaction. Finding that out now leaves nothing in doubt.
+            table.now(connection);
+        }
+        Map<Boolean, List<Transaction.Write>> exists = outcome.writes().stream()
+                .collect(Collectors.partitioningBy(write -> locked.rows().containsKey(write.name())));
+        boolean isCommitting = table.commitsWithWrite();
+        try {
+            table.write(
+                    connection,
+                    exists.getOrDefault(false, List.of()),
+                    exists.getOrDefault(true, List.of()),
+                    locked.now());
+            isCommitting = true;
+            connection.commit();
+        } catch (SQLException e) {
+            if (isCommitting && SqlStates.isConnectionLost(e) && !SqlStates.isConflict(e)) {
+                throw new CompletionException(e);
+            }
+            throw e;
+        }
+        return outcome.answer();
+    }
+
+    private <T> CompletableFuture<T> inBackground(Work<T> work, BooleanSupplier again) {
+        return CompletableFuture.supplyAsync(() -> withConnection(work, again), threads);
+    }
+
+    /** An {@link SQLException} of the work means that it has changed nothing, so that it can run again. */
+    private <T> T withConnection(Work<T> work, BooleanSupplier again) {
+        for (int attempt = 1; ; attempt++) {
+            Connection connection = connections.reuse();
+            boolean mayBeStale = connection != null;
+            try {
+                if (connection == null) {
+                    connection = connections.open();
+                    table.prepare(connection);
+                }
+                T answer = untilNoConflict(work, connection);
+                connections.release(connection);
+                connection = null;
+                return answer;
+            } catch (SQLException e) {
+                connections.closeIdle();
+                if (attempt > 1 || !mayBeStale || !again.getAsBoolean()) {
+                    throw new NotRunException(e, true);
+                }
+            } finally {
+                JdbcUtils.closeConnection(connection);
+            }
+        }
+    }
+
+    private static <T> T untilNoConflict(Work<T> work, Connection connection) throws SQLException {
+        for (int conflicts = 0; ; conflicts++) {
+            try {
+                return work.on(connection);
+            } catch (SQLException e) {
+                if (!SqlStates.isConflict(e) || conflicts == MOST_CONFLICTS) {
+                    throw e;
+                }
+                connection.rollback();
+            }
+        }
+    }
+
+    @Override
+    public Supplier<CompletableFuture<Boolean>> deletion(String policy) {
+        return () -> inBackground(connection -> table.deleteKeysOf(connection, names.policy(policy)), () -> true);
+    }
+
+    /** Each batch is followed by a pause as long as it took, which leaves the database half of its time. */
+    @Override
+    public void deleteRecovered() {
+        for (boolean more = true; more && !threads.isShutdown(); ) {
+            long start = System.nanoTime();
+            more = inBackground(table::deleteRecovered, () -> true).join();
+            LockSupport.parkNanos(System.nanoTime() - start);
+        }
+    }
+
+    @Override
+    public void close() {
+        threads.shutdown();
+        connections.close();
+    }
+}

@@ -1,0 +1,5 @@
+/** The wire to Memcached. */
+@NullMarked
+package dev.ratelimit.spring.store.memcached;
+
+import org.jspecify.annotations.NullMarked;
