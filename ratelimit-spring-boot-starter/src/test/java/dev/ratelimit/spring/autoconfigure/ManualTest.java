@@ -8,6 +8,8 @@ import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.Store;
 import dev.ratelimit.spring.store.StoreOptions;
+import dev.ratelimit.spring.store.jdbc.JdbcStoreConfiguration;
+import dev.ratelimit.spring.store.memcached.MemcachedStoreConfiguration;
 import dev.ratelimit.spring.store.memory.MemoryStore;
 import dev.ratelimit.spring.store.redis.RedisStoreConfiguration;
 import dev.ratelimit.spring.support.Contexts;
@@ -44,8 +46,13 @@ class ManualTest {
     private static final Pattern PLACEHOLDER = Pattern.compile("\\$\\{([^:}]+)}");
     private static final Pattern ROW = Pattern.compile("(?m)^\\| `([^`]+)` \\| ([^|]*)\\|");
 
-    static class InPlaceOfRedis {
-        @Bean(RedisStoreConfiguration.STORE)
+    static class InPlaceOfSharedStores {
+
+        static ClassLoader withoutTheirLibraries() {
+            return new FilteredClassLoader("io.lettuce", "org.springframework.jdbc", "com.spotify");
+        }
+
+        @Bean({RedisStoreConfiguration.STORE, JdbcStoreConfiguration.STORE, MemcachedStoreConfiguration.STORE})
         @Lazy
         Store store(MemoryStore memory) {
             return new Store() {
@@ -79,8 +86,8 @@ class ManualTest {
     private static void start(Example example) {
         WebApplicationContextRunner runner = Contexts.web()
                 .withInitializer(Contexts.yaml(example.text()))
-                .withClassLoader(new FilteredClassLoader("io.lettuce"))
-                .withUserConfiguration(InPlaceOfRedis.class)
+                .withClassLoader(InPlaceOfSharedStores.withoutTheirLibraries())
+                .withUserConfiguration(InPlaceOfSharedStores.class)
                 .withBean(TierResolver.class, () -> (request, policy) -> null);
         for (String bean : captures(BEAN, example.text())) {
             runner = runner.withBean(bean, KeyResolver.class, () -> request -> null);

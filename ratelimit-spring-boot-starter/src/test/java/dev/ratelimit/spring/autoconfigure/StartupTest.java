@@ -117,8 +117,8 @@ class StartupTest {
 
     @Test
     void theStartupLineShowsEverySettingThatIsNotTheDefault(CapturedOutput output) {
-        Contexts.plain(ManualTest.InPlaceOfRedis.class)
-                .withClassLoader(new FilteredClassLoader("io.lettuce"))
+        Contexts.plain(ManualTest.InPlaceOfSharedStores.class)
+                .withClassLoader(ManualTest.InPlaceOfSharedStores.withoutTheirLibraries())
                 .withInitializer(Contexts.yaml("""
                         ratelimit.zone: Europe/Berlin
                         ratelimit.policies.api:
