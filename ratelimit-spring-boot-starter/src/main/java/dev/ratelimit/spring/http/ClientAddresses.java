@@ -27,7 +27,7 @@ public final class ClientAddresses {
     private final int ipv6Prefix;
     private final ProxyWarnings warnings;
 
-    /** Proxies, IPv6 clients and odd spellings, whose parsing takes longer than all the rest of a decision. */
+    /** Proxies and odd spellings, whose parsing takes longer than all the rest of a decision. */
     private final Cache<String, Client> parsed =
             Caffeine.newBuilder().executor(Runnable::run).maximumSize(4096).build();
 
@@ -129,18 +129,18 @@ public final class ClientAddresses {
         if (known != null) {
             return known;
         }
-        IPAddress plain = DottedQuad.read(text);
+        IPAddress plain = text.indexOf(':') < 0 ? DottedQuad.read(text) : HexGroups.read(text);
         return plain != null && !trustedProxies.test(plain)
-                ? new Client(text, plain, false)
+                ? new Client(plain.isIPv4() ? text : keyOf(plain), plain, false)
                 : parsed.get(text, this::read);
     }
 
     private Client read(String text) {
         IPAddress ip = Addresses.parse(text);
-        if (ip == null) {
-            return NOBODY;
-        }
-        IPAddress network = ip.isIPv4() || ipv6Prefix == ip.getBitCount() ? ip : ip.toPrefixBlock(ipv6Prefix);
-        return new Client(network.toCanonicalString(), ip, trustedProxies.test(ip));
+        return ip == null ? NOBODY : new Client(keyOf(ip), ip, trustedProxies.test(ip));
+    }
+
+    private String keyOf(IPAddress ip) {
+        return ip.isIPv4() ? ip.toCanonicalString() : HexGroups.network(ip.toIPv6(), ipv6Prefix);
     }
 }
