@@ -47,9 +47,19 @@ start_redis() {
   await "$redis" redis.log 'Ready to accept connections'
 }
 
-# start_sample <port> [JVM options]; sets $sample to its process.
-start_sample() {
+# launch_sample <port> [JVM options]; sets $sample to its process.
+launch_sample() {
   java "${@:2}" -jar "$jar" --server.port="$1" >"sample-$1.log" 2>&1 &
   sample=$!
-  await "$sample" "sample-$1.log" 'Started BookshopApplication'
+}
+
+# await_sample <port> <process>
+await_sample() {
+  await "$2" "sample-$1.log" 'Started BookshopApplication'
+}
+
+# start_sample <port> [JVM options]; launches it and waits.
+start_sample() {
+  launch_sample "$@"
+  await_sample "$1" "$sample"
 }

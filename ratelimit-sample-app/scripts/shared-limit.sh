@@ -10,8 +10,11 @@ source "$(dirname "$0")/servers.sh"
 echo "Starting Redis on port $redis_port, and the sample on ports ${ports[0]} and ${ports[1]}"
 start_redis "$redis_port"
 for port in "${ports[@]}"; do
-  start_sample "$port" -XX:TieredStopAtLevel=1 -Dspring.profiles.active=redis -Dspring.data.redis.port="$redis_port"
+  launch_sample "$port" -XX:TieredStopAtLevel=1 -XX:+UseSerialGC \
+    -Dspring.profiles.active=redis -Dspring.data.redis.port="$redis_port"
+  samples[port]=$sample
 done
+for port in "${ports[@]}"; do await_sample "$port" "${samples[port]}"; done
 
 for request in 0 1 2 3 4 5 6 7; do
   port=${ports[request % 2]}
