@@ -1,6 +1,9 @@
 spring:
   application:
     name: bookshop
+  autoconfigure:
+    # Only the jdbc profile has a database. Without this, Boot would start one because H2 is on the class path.
+    exclude: org.springframework.boot.jdbc.autoconfigure.DataSourceAutoConfiguration
   data:
     redis:
       repositories:
@@ -8,6 +11,9 @@ spring:
 
 server:
   address: 127.0.0.1
+
+springdoc:
+  paths-to-exclude: /account/**, /login
 
 management:
   endpoints:
@@ -27,6 +33,19 @@ ratelimit:
       limit: 30/min, 1000/day
       tiers:
         premium: { roles: PREMIUM, limit: 300/min }
+
+    # A metered plan. An answer pays for 50 words at first, and is settled at its true length when it ends.
+    words:
+      paths: /api/advice/*
+      limit: 500/month
+      cost: 50
+      tiers:
+        premium: { roles: PREMIUM, limit: 10000/month }
+    streams:
+      paths: /api/advice/*
+      limit: 2 concurrent
+      tiers:
+        premium: { roles: PREMIUM, limit: 3 concurrent }
 
     # Only wrong passwords count, from the form or from HTTP Basic.
     login:

@@ -1,8 +1,9 @@
 // Draws each lane's requests on one shared time axis: admitted ones stacked above the line, refused ones below it.
 
+import { WINDOW } from './pattern.js';
+
 const SPAN = 20_000;
 const COLUMN = 250;
-const WINDOW = 5_000;
 const MIDDLE = 50;
 const MARK = 12;
 

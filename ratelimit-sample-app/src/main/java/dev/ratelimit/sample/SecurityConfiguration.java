@@ -28,7 +28,11 @@ class SecurityConfiguration {
     @Bean
     SecurityFilterChain pages(HttpSecurity http) {
         // An operator's curl has no CSRF token. Another site's page cannot send the endpoint a DELETE or JSON.
-        return http.formLogin(withDefaults())
+        return http.formLogin(form -> form.loginPage("/")
+                        .loginProcessingUrl("/login")
+                        .defaultSuccessUrl("/#account", true)
+                        .failureUrl("/?error#account"))
+                .logout(logout -> logout.logoutSuccessUrl("/#account"))
                 .csrf(csrf -> csrf.ignoringRequestMatchers("/actuator/ratelimits/*"))
                 .build();
     }

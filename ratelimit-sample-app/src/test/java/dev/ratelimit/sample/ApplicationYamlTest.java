@@ -43,7 +43,7 @@ class ApplicationYamlTest {
         original =
                 Files.readString(Path.of("src/main/resources/application.yml")).replace("\r\n", "\n");
         expected = policiesIn(original.getBytes(UTF_8));
-        assertThat(expected).hasSize(8);
+        assertThat(expected).hasSize(10);
     }
 
     static Stream<Arguments> spellings() {

@@ -22,7 +22,7 @@ import org.springframework.test.web.servlet.assertj.MockMvcTester;
 
 @WebMvcTest
 @AutoConfigureRateLimits
-@Import({Catalog.class, SecurityConfiguration.class})
+@Import({Adviser.class, Catalog.class, SecurityConfiguration.class})
 class BookshopApiTest {
 
     @Autowired
@@ -76,6 +76,16 @@ class BookshopApiTest {
     }
 
     @Test
+    void adviceOnAnUnknownBookCostsNoWords() {
+        assertThat(mvc.get().uri("/api/advice/99")).hasStatus(404);
+
+        assertThat(mvc.get().uri("/account"))
+                .bodyJson()
+                .extractingPath("$.words.quotas[0].remaining")
+                .isEqualTo(500);
+    }
+
+    @Test
     void wrongPasswordsByFormAndBasicTogetherLockTheAddressOutForFiveMinutes() {
         var rightPassword = formLogin().user("free").password("password");
         assertThat(statuses(2, rightPassword)).containsOnly(302);
@@ -86,7 +96,7 @@ class BookshopApiTest {
 
         time.advance(Duration.ofMinutes(5));
 
-        assertThat(mvc.perform(rightPassword)).hasRedirectedUrl("/");
+        assertThat(mvc.perform(rightPassword)).hasRedirectedUrl("/#account");
     }
 
     @Test

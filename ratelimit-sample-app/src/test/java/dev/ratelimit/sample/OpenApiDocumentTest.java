@@ -9,8 +9,6 @@ import io.swagger.v3.parser.core.models.SwaggerParseResult;
 import java.util.regex.Pattern;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.springframework.boot.SpringApplication;
-import org.springframework.web.client.RestClient;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
@@ -48,13 +46,8 @@ class OpenApiDocumentTest {
     }
 
     private static String fetch(String version) {
-        try (var app = SpringApplication.run(
-                BookshopApplication.class, "--server.port=0", "--springdoc.api-docs.version=" + version)) {
-            return RestClient.create("http://127.0.0.1:" + app.getEnvironment().getProperty("local.server.port"))
-                    .get()
-                    .uri("/v3/api-docs")
-                    .retrieve()
-                    .requiredBody(String.class);
+        try (var sample = RunningSample.start("springdoc.api-docs.version=" + version)) {
+            return sample.get("/v3/api-docs");
         }
     }
 }
