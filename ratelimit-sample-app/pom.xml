@@ -10,6 +10,7 @@
   </parent>
 
   <artifactId>ratelimit-sample-app</artifactId>
+  <name>ratelimit sample</name>
   <description>A small API that uses the starter.</description>
 
   <properties>
@@ -50,10 +51,26 @@
       <groupId>org.jspecify</groupId>
       <artifactId>jspecify</artifactId>
     </dependency>
-    <!-- Only the redis profile uses it. -->
+    <!-- These are for the profiles redis, jdbc and memcached. -->
     <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-data-redis</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-jdbc</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.h2database</groupId>
+      <artifactId>h2</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.spotify</groupId>
+      <artifactId>folsom</artifactId>
+      <version>${folsom.version}</version>
       <scope>runtime</scope>
     </dependency>
 
@@ -102,7 +119,7 @@
           </execution>
         </executions>
       </plugin>
-      <!-- The tests find programs and start Chromium and Redis with the starter's own test support. -->
+      <!-- The tests find programs and start Chromium and servers with the starter's own test support. -->
       <plugin>
         <groupId>org.codehaus.mojo</groupId>
         <artifactId>build-helper-maven-plugin</artifactId>
@@ -126,6 +143,7 @@
             <testInclude>**/support/Chromium.java</testInclude>
             <testInclude>**/support/Programs.java</testInclude>
             <testInclude>**/support/RedisServer.java</testInclude>
+            <testInclude>**/support/ServerProcess.java</testInclude>
           </testIncludes>
         </configuration>
       </plugin>

@@ -9,6 +9,11 @@ import org.springframework.scheduling.annotation.EnableScheduling;
 @EnableScheduling
 public class BookshopApplication {
 
+    static {
+        // The jdbc profile's H2 would otherwise offer its file on every network interface.
+        System.setProperty("h2.bindAddress", "127.0.0.1");
+    }
+
     /** Serves the shop on loopback. */
     public static void main(String[] args) {
         SpringApplication.run(BookshopApplication.class, args);
