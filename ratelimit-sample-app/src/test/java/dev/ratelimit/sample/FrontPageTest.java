@@ -36,6 +36,10 @@ class FrontPageTest {
     private static final List<String> WITHOUT_QUEUE =
             List.of("token-bucket", "fixed-window", "sliding-window", "sliding-counter");
 
+    private static final String HURRY =
+            "window.realTimeout = setTimeout; setTimeout = (task, delay) => realTimeout(task, delay / 8); ";
+    private static final String SLOW_DOWN = "setTimeout = realTimeout; ";
+
     private static final Gate requests = new Gate();
     private static final Gate words = new Gate();
 
@@ -101,8 +105,7 @@ class FrontPageTest {
 
     @Test
     void theFirstButtonPlaysTwoBurstsThatAreCountedDrawnAndShownInTheTables() {
-        browser.run("const now = Date.now, shift = 3900 - now() % 5000; Date.now = () => now() + shift");
-        browser.click("button");
+        browser.run(HURRY + "document.querySelector('button').click(); " + SLOW_DOWN);
 
         eventually(() -> {
             WITHOUT_QUEUE.forEach(lane -> assertLane(lane, 10, 20));
@@ -185,13 +188,14 @@ class FrontPageTest {
                 new MutationObserver(records => changes.push(...records.map(record => record.type)))
                   .observe(problem, { attributes: true, childList: true, characterData: true, subtree: true })""");
         requests.shut();
+        browser.run(HURRY);
         browser.click("#stream");
 
         eventually(() -> assertThat(browser.text("#problem")).contains("not answering"));
         assertThat(browser.text("#stream")).isEqualTo("Start a stream");
         browser.run("window.realFetch = fetch; fetch = () => Promise.reject(new TypeError('No connection'))");
         browser.click("#burst");
-        browser.run("fetch = realFetch");
+        browser.run(SLOW_DOWN + "fetch = realFetch");
         assertThat(browser.<List<String>>run("return changes")).containsExactly("childList", "attributes");
 
         requests.open();
