@@ -43,7 +43,7 @@ final class HexGroups {
         long[] halves = new long[2];
         for (int i = 0; i < count; i++) {
             int position = i < gap ? i : i + GROUPS - count;
-            halves[position / 4] |= (long) groups[i] << (3 - position % 4) * GROUP_BITS;
+            halves[position / 4] |= (long) groups[i] << ((3 - position % 4) * GROUP_BITS);
         }
         return halves[0] == 0 && halves[1] >>> 32 == IPV4_MAPPED ? null : new IPv6Address(halves[0], halves[1]);
     }
