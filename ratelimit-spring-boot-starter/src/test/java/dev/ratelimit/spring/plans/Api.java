@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.plans;
 
+import jakarta.servlet.http.HttpServletResponse;
+
+
 import dev.ratelimit.spring.KeyUsage;
 import dev.ratelimit.spring.KeyedRateLimiter;
 import dev.ratelimit.spring.QuotaWarningEvent;
@@ -37,7 +40,7 @@ class Api {
     }
 
     @PostMapping("/v1/generate")
-    StreamingResponseBody generate(@RequestBody String prompt) {
+    StreamingResponseBody generate(@RequestBody String prompt, HttpServletResponse response) {
         Reservation reservation = limiters.reservation("tokens");
         return out -> {
             AtomicLong tokens = new AtomicLong();
@@ -45,7 +48,7 @@ class Api {
                 model.stream(prompt, token -> {
                     tokens.incrementAndGet();
                     out.write(token.getBytes(StandardCharsets.UTF_8));
-                    out.flush();
+                    response.flushBuffer();
                 });
             } finally {
                 reservation.settle(tokens.get());
