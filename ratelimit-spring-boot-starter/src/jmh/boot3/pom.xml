@@ -11,12 +11,12 @@
   </parent>
 
   <artifactId>ratelimit-benchmarks-boot3</artifactId>
-  <packaging>pom</packaging>
   <description>The class path of Bucket4j's starter, which needs Boot 3.5 and an older Bucket4j.</description>
 
   <properties>
     <spring-boot.version>3.5.16</spring-boot.version>
     <maven.install.skip>true</maven.install.skip>
+    <skipTests>true</skipTests>
   </properties>
 
   <dependencies>
@@ -28,6 +28,10 @@
     <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-web</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-webflux</artifactId>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
@@ -50,6 +54,11 @@
       <artifactId>jcache</artifactId>
     </dependency>
     <dependency>
+      <groupId>com.bucket4j</groupId>
+      <artifactId>bucket4j-caffeine</artifactId>
+      <version>8.10.1</version>
+    </dependency>
+    <dependency>
       <groupId>org.openjdk.jmh</groupId>
       <artifactId>jmh-core</artifactId>
       <version>1.37</version>
@@ -58,6 +67,7 @@
 
   <build>
     <directory>../../../target/jmh-boot3</directory>
+    <testSourceDirectory>java</testSourceDirectory>
     <plugins>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>

@@ -3,6 +3,7 @@ package dev.ratelimit.benchmark;
 import dev.ratelimit.Limit;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
+import io.github.resilience4j.bulkhead.annotation.Bulkhead;
 import io.github.resilience4j.ratelimiter.RequestNotPermitted;
 import io.github.resilience4j.ratelimiter.annotation.RateLimiter;
 import java.util.List;
@@ -52,6 +53,11 @@ public class AnnotationBenchmark {
         public boolean place(Order order) {
             return true;
         }
+
+        @Bulkhead(name = "orders")
+        public boolean placeAmongFew(Order order) {
+            return true;
+        }
     }
 
     @Setup
@@ -67,6 +73,14 @@ public class AnnotationBenchmark {
                     instance + "timeout-duration=0",
                     instance + "writable-stack-trace-enabled=false");
             call = app.getBean(Theirs.class)::place;
+        } else if (limiter.equals("Resilience4j bulkhead")) {
+            String instance = "resilience4j.bulkhead.instances.orders.";
+            app = Apps.start(
+                    List.of(Theirs.class),
+                    "ratelimit.enabled=false",
+                    instance + "max-concurrent-calls=" + limit.substring(0, limit.indexOf(' ')),
+                    instance + "max-wait-duration=0");
+            call = app.getBean(Theirs.class)::placeAmongFew;
         } else {
             app = Apps.start(List.of(Ours.class), "limit=" + limit);
             Ours ours = app.getBean(Ours.class);

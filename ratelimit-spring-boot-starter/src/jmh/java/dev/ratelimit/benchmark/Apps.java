@@ -12,6 +12,8 @@ final class Apps {
 
     static final String NO_WEB = "spring.main.web-application-type=none";
 
+    private static final String DATA_SOURCE = "org.springframework.boot.jdbc.autoconfigure.DataSourceAutoConfiguration";
+
     private Apps() {}
 
     @EnableAutoConfiguration
@@ -31,6 +33,7 @@ final class Apps {
                 .properties("server.port=0", "server.address=127.0.0.1", "server.shutdown=immediate")
                 .properties("spring.main.banner-mode=off", "logging.level.root=error")
                 .properties("spring.data.redis.repositories.enabled=false")
+                .properties("spring.autoconfigure.exclude=" + DATA_SOURCE)
                 .properties(properties)
                 .run();
     }

@@ -6,76 +6,117 @@ import dev.ratelimit.benchmark.Plan.Row;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import org.openjdk.jmh.annotations.Mode;
 import org.openjdk.jmh.results.RunResult;
+import org.openjdk.jmh.runner.options.CommandLineOptions;
+import org.openjdk.jmh.runner.options.Options;
 import org.openjdk.jmh.util.ListStatistics;
 import org.openjdk.jmh.util.Statistics;
 
-/** Runs the benchmarks and prints Markdown tables. Arguments: {@code full} or {@code quick}, and a pattern of rows. */
+/**
+ * Runs the benchmarks and prints Markdown tables. Arguments: a mode, a pattern of rows, and any options of JMH's. The
+ * modes are {@code full}, {@code headline}, {@code quick}, and {@code ours}, which runs no peer.
+ */
 public final class Benchmarks {
 
     /** One row for each interface. */
     private static final String QUICK =
             "^(Core, 1 thread|Keyed, 1,000(,000)? keys, 1 thread|Annotation|Filter|Redis, token-bucket, 1,000.*|HTTP|Heap.*)$";
 
+    /** The rows that matter most to someone choosing a library. */
+    private static final String HEADLINE = String.join(
+            "|",
+            "^Core.*p99.9",
+            "^Keyed, (1,000(,000)? keys, 1 thread|100,000 keys, refused|new keys against a full cache)$",
+            "^Annotation(, concurrent)?$",
+            "^Filter(, 100,000 IPv6.*|, WebFlux)?$",
+            "^Redis, (CPU|token-bucket, 1,000)",
+            "^Redis 1 ms away(?!.*reactive)",
+            "^PostgreSQL",
+            "^Memcached",
+            "^Plans, (10,000|reserve)",
+            "^HTTP, admitted");
+
+    private final String mode;
     private final int forks;
     private final Jmh jmh;
     private final Predicate<String> wanted;
     private final StringBuilder report = new StringBuilder();
 
-    private Benchmarks(boolean quick, String only) {
-        forks = quick ? 1 : 3;
-        jmh = new Jmh(forks);
-        wanted = Pattern.compile(quick && only.equals(".") ? QUICK : only).asPredicate();
+    private Benchmarks(String mode, String only, Options given) {
+        this.mode = mode;
+        String rows =
+                switch (mode) {
+                    case "quick" -> QUICK;
+                    case "headline" -> HEADLINE;
+                    case "full", "ours" -> ".";
+                    default -> throw new IllegalArgumentException("There is no mode " + mode);
+                };
+        forks = given.getForkCount().orElse(mode.equals("full") ? 3 : 1);
+        jmh = new Jmh(forks, given);
+        wanted = Pattern.compile(only.equals(".") ? rows : only).asPredicate();
     }
 
     public static void main(String[] arguments) throws Exception {
-        Benchmarks run = new Benchmarks(arguments[0].equals("quick"), arguments[1]);
-        run.throughput();
+        Options given = new CommandLineOptions(Arrays.copyOfRange(arguments, 2, arguments.length));
+        Benchmarks run = new Benchmarks(arguments[0], arguments[1], given);
+        run.comparisons();
         run.http();
         run.latency();
         run.footprint();
     }
 
-    private void throughput() throws Exception {
+    private void comparisons() throws Exception {
         Map<String, Double> againstPeers = new LinkedHashMap<>();
-        print("| Work | Ours, calls/µs | Against | Calls/µs | Ratio | Target | Bytes/call, ours and theirs |");
+        print("| Work | Ours | Against | Theirs | Ratio | Target | Bytes/call, ours and theirs |");
         print("|---|--:|---|--:|--:|--:|--:|");
-        for (Row row : Plan.throughput()) {
+        for (Row row : Plan.comparisons(!mode.equals("headline"))) {
             if (!wanted.test(row.work())) {
                 continue;
             }
-            RunResult ours = jmh.run(row.ours(), Mode.Throughput);
+            Metric metric = row.metric();
+            RunResult ours = run(row, row.ours());
+            if (mode.equals("ours")) {
+                print(format("| %s | %s | | | | | %.0f |", row.work(), figure(metric, ours), bytes(ours)));
+                continue;
+            }
             Case rival = row.rivals().get(0);
             for (Case other : row.rivals()) {
-                rival = score(other) > score(rival) ? other : rival;
+                rival = metric.lead(run(row, other), run(row, rival)) > 1 ? other : rival;
             }
-            RunResult theirs = jmh.run(rival, Mode.Throughput);
-            double ratio = score(row.ours()) / score(rival);
-            boolean peer = !rival.limiter().matches("ratelimit|clock.*");
-            if (peer) {
-                againstPeers.put(row.work(), ratio);
+            RunResult theirs = run(row, rival);
+            double lead = metric.lead(ours, theirs);
+            if (metric == Metric.THROUGHPUT && !rival.limiter().matches("ratelimit|clock.*")) {
+                againstPeers.put(row.work(), lead);
             }
+            boolean isCeiling = metric == Metric.ROUND_TRIPS;
             print(format(
                     "| %s | %s | %s | %s | %.2f | %s | %.0f, %.0f |",
                     row.work(),
-                    withError(ours.getPrimaryResult().getStatistics()),
+                    figure(metric, ours),
                     rival.limiter().replace("ratelimit", "our plain case"),
-                    withError(theirs.getPrimaryResult().getStatistics()),
-                    ratio,
-                    verdict(ratio, row.target()),
+                    figure(metric, theirs),
+                    isCeiling ? 1 / lead : lead,
+                    isCeiling ? "at most " + verdict(1 / lead <= row.target(), row.target()) : verdict(lead, row.target()),
                     bytes(ours),
                     bytes(theirs)));
         }
         Files.writeString(Path.of("performance.svg"), Chart.svg(againstPeers));
     }
 
-    private double score(Case measured) throws Exception {
-        return jmh.run(measured, Mode.Throughput).getPrimaryResult().getScore();
+    private RunResult run(Row row, Case measured) throws Exception {
+        return jmh.run(measured, row.metric().mode);
+    }
+
+    private static String figure(Metric metric, RunResult result) {
+        String value = metric.mode == Mode.Throughput ? withError(metric.samples(result)) : rounded(metric.of(result));
+        return value + " " + metric.unit;
     }
 
     private static double bytes(RunResult result) {
@@ -83,16 +124,20 @@ public final class Benchmarks {
     }
 
     private void http() throws Exception {
-        if (!wanted.test("HTTP")) {
+        List<String> routes = wanted.test("HTTP") ? HttpLoad.ROUTES : HttpLoad.ADMITTED;
+        if (!wanted.test("HTTP") && !wanted.test("HTTP, admitted")) {
             return;
         }
-        print("\n| HTTP route | Requests/s | Of the unlimited route's | Target |\n|---|--:|--:|--:|");
-        Map<String, ListStatistics> rates = HttpLoad.measure(forks);
-        for (String route : HttpLoad.ROUTES) {
-            ListStatistics rate = rates.get(route);
-            double ratio = rate.getMean() / rates.get("open").getMean();
-            double target = route.matches("open|.*headers.*") ? Double.NaN : route.endsWith("429") ? 1 : 0.95;
-            print(format("| %s | %s | %.2f | %s |", route, withError(rate), ratio, verdict(ratio, target)));
+        print("\n| HTTP route | Requests/s | Against | Ratio | Target |\n|---|--:|---|--:|--:|");
+        Map<String, ListStatistics> rates = HttpLoad.measure(forks, routes);
+        for (String route : routes) {
+            boolean isLimited = route.matches("filter|annotation");
+            String against = isLimited ? "headers-alone" : "open";
+            double ratio = rates.get(route).getMean() / rates.get(against).getMean();
+            double target = isLimited ? 0.97 : route.endsWith("429") ? 1 : Double.NaN;
+            print(format(
+                    "| %s | %s | %s | %.2f | %s |",
+                    route, withError(rates.get(route)), against, ratio, verdict(ratio, target)));
         }
     }
 
@@ -143,12 +188,19 @@ public final class Benchmarks {
     /** The mean, and half the width of its 95% confidence interval. */
     private static String withError(Statistics values) {
         double mean = values.getMean();
-        String figure = mean >= 100 ? format("%,.0f", mean) : format("%.3g", mean);
-        return format("%s ±%.0f%%", figure, 100 * values.getMeanErrorAt(0.95) / mean);
+        return format("%s ±%.0f%%", rounded(mean), 100 * values.getMeanErrorAt(0.95) / mean);
+    }
+
+    private static String rounded(double value) {
+        return value >= 100 ? format("%,.0f", value) : format("%.3g", value);
     }
 
     private static String verdict(double ratio, double target) {
-        return Double.isNaN(target) ? "" : format("%.2f%s", target, ratio >= target ? "" : ", **missed**");
+        return Double.isNaN(target) ? "" : verdict(ratio >= target, target);
+    }
+
+    private static String verdict(boolean isMet, double target) {
+        return format("%.2f%s", target, isMet ? "" : ", **missed**");
     }
 
     private void print(String line) throws IOException {

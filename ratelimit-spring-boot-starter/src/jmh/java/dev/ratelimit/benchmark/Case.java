@@ -2,6 +2,7 @@ package dev.ratelimit.benchmark;
 
 import java.util.Map;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One thing to measure with JMH.
@@ -31,6 +32,16 @@ record Case(Class<?> benchmark, int threads, Map<String, String> parameters) {
     Case refused() {
         Case refused = with("admitted", false);
         return benchmark == FilterBenchmark.class ? refused : refused.with("limit", "1/day");
+    }
+
+    /** Returns the store whose server this needs, or null. */
+    @Nullable
+    String store() {
+        return parameters.get("store");
+    }
+
+    boolean isAway() {
+        return parameters.containsKey("away");
     }
 
     String limiter() {

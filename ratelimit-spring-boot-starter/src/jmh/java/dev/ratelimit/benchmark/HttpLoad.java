@@ -28,6 +28,8 @@ final class HttpLoad {
             "annotation-429",
             "expression-429");
 
+    static final List<String> ADMITTED = List.of("open", "headers-alone", "filter", "annotation");
+
     private static final Pattern RATE = Pattern.compile("Requests/sec:\\s+([\\d.]+)");
 
     private HttpLoad() {}
@@ -91,14 +93,15 @@ final class HttpLoad {
         System.out.println(app.getEnvironment().getProperty("local.server.port"));
     }
 
-    static Map<String, ListStatistics> measure(int forks) throws IOException, InterruptedException {
+    static Map<String, ListStatistics> measure(int forks, List<String> routes) throws IOException, InterruptedException {
         Map<String, ListStatistics> rates = new LinkedHashMap<>();
         for (int fork = 0; fork < forks; fork++) {
             Process server = Children.start(Children.java(HttpLoad.class));
             try {
                 String port = server.inputReader(StandardCharsets.UTF_8).readLine();
-                for (int round = -3; round < 5; round++) {
-                    for (String route : ROUTES) {
+                // However many routes there are, the server warms up for 24 seconds and is measured for 40.
+                for (int round = -24 / routes.size(); round < 40 / routes.size(); round++) {
+                    for (String route : routes) {
                         double rate = wrk(port, route);
                         if (round >= 0) {
                             rates.computeIfAbsent(route, unused -> new ListStatistics())
