@@ -27,6 +27,21 @@ final class Apps {
                 .toArray(String[]::new);
     }
 
+    /** Returns the properties of one filter of Bucket4j's starter, followed by some others. */
+    static String[] starterFilter(String key, long permits, String unit, String... others) {
+        String bandwidth = "rate-limits[0].bandwidths[0].";
+        Stream<String> settings = Stream.of(
+                "cache-name=buckets",
+                "url=/api/service0/.*",
+                "rate-limits[0].cache-key=" + key,
+                bandwidth + "capacity=" + permits,
+                bandwidth + "time=1",
+                bandwidth + "unit=" + unit,
+                bandwidth + "refill-speed=greedy");
+        return Stream.concat(settings.map(setting -> "bucket4j.filters[0]." + setting), Arrays.stream(others))
+                .toArray(String[]::new);
+    }
+
     static ConfigurableApplicationContext start(List<Class<?>> classes, String... properties) {
         return new SpringApplicationBuilder(Everything.class)
                 .sources(classes.toArray(Class<?>[]::new))

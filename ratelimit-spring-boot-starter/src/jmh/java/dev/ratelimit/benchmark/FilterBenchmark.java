@@ -60,19 +60,14 @@ public class FilterBenchmark {
     }
 
     private Filter theirs(long permits, String unit) {
-        String first = "bucket4j.filters[0].";
-        String bandwidth = first + "rate-limits[0].bandwidths[0].";
         app = Apps.start(
                 List.of(Caching.class),
-                "spring.cache.cache-names=buckets",
-                "spring.cache.jcache.provider=com.github.benmanes.caffeine.jcache.spi.CaffeineCachingProvider",
-                first + "cache-name=buckets",
-                first + "url=/api/service0/.*",
-                first + "rate-limits[0].cache-key=getRemoteAddr()",
-                bandwidth + "capacity=" + permits,
-                bandwidth + "time=1",
-                bandwidth + "unit=" + unit,
-                bandwidth + "refill-speed=greedy");
+                Apps.starterFilter(
+                        "getRemoteAddr()",
+                        permits,
+                        unit,
+                        "spring.cache.cache-names=buckets",
+                        "spring.cache.jcache.provider=com.github.benmanes.caffeine.jcache.spi.CaffeineCachingProvider"));
         return app.getBeansOfType(Filter.class).values().stream()
                 .filter(bean -> bean.getClass().getName().contains("bucket4j"))
                 .findAny()

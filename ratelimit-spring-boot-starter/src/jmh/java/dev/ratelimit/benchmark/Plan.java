@@ -115,6 +115,7 @@ final class Plan {
         Case crowd = filter.with("clients", 100_000);
         add("Filter, 100,000 addresses", crowd, 10, "Bucket4j starter");
         add("Filter, 100,000 IPv6 addresses", crowd.with("ipVersion", 6), 10, "Bucket4j starter");
+        add("Filter, WebFlux", Case.of(WebFilterBenchmark.class), 10, "Bucket4j starter");
         rows.add(new Row("Filter, 200 policies", filter.with("policies", 200), List.of(filter), 0.5));
         rows.add(new Row("Filter, behind a proxy", filter.with("setting", "proxy"), List.of(filter), NONE));
         rows.add(new Row("Filter, with tiers", filter.with("setting", "tiers"), List.of(filter), NONE));

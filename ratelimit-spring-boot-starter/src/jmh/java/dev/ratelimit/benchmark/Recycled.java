@@ -26,6 +26,8 @@ import org.springframework.mock.web.MockHttpServletResponse;
 @State(Scope.Thread)
 public class Recycled implements FilterChain {
 
+    static final String PATH = "/api/service0/items/42";
+
     @Param("1000")
     public int clients;
 
@@ -50,7 +52,7 @@ public class Recycled implements FilterChain {
 
     boolean passed;
 
-    final MockHttpServletRequest request = new MockHttpServletRequest("GET", "/api/service0/items/42") {
+    final MockHttpServletRequest request = new MockHttpServletRequest("GET", PATH) {
         @Override
         public String getRemoteAddr() {
             return proxied ? "10.0.0.1" : addresses[client];
@@ -106,7 +108,11 @@ public class Recycled implements FilterChain {
 
     @Setup
     public void drawAddresses() {
-        addresses = IntStream.range(0, clients)
+        addresses = addresses(clients, ipVersion);
+    }
+
+    static String[] addresses(int clients, int ipVersion) {
+        return IntStream.range(0, clients)
                 .mapToObj(i -> ipVersion == 4
                         ? "198." + (18 + (i >> 16)) + "." + (i >> 8 & 255) + "." + (i & 255)
                         : String.format("2001:db8:%x:%x:5c1e:9a0f:77b2:d43", i >> 16, i & 0xffff))
