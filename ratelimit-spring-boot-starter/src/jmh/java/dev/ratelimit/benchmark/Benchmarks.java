@@ -14,6 +14,7 @@ import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import org.openjdk.jmh.annotations.Mode;
 import org.openjdk.jmh.results.RunResult;
+import org.openjdk.jmh.runner.RunnerException;
 import org.openjdk.jmh.runner.options.CommandLineOptions;
 import org.openjdk.jmh.runner.options.Options;
 import org.openjdk.jmh.util.ListStatistics;
@@ -48,8 +49,10 @@ public final class Benchmarks {
     private final Jmh jmh;
     private final Predicate<String> wanted;
     private final StringBuilder report = new StringBuilder();
+    private final Map<String, Double> againstPeers = new LinkedHashMap<>();
+    private boolean hasFailed;
 
-    private Benchmarks(String mode, String only, Options given) {
+    private Benchmarks(String mode, String only, Options given) throws IOException {
         this.mode = mode;
         String rows =
                 switch (mode) {
@@ -70,44 +73,53 @@ public final class Benchmarks {
         run.http();
         run.latency();
         run.footprint();
+        System.exit(run.hasFailed ? 1 : 0);
     }
 
     private void comparisons() throws Exception {
-        Map<String, Double> againstPeers = new LinkedHashMap<>();
         print("| Work | Ours | Against | Theirs | Ratio | Target | Bytes/call, ours and theirs |");
         print("|---|--:|---|--:|--:|--:|--:|");
         for (Row row : Plan.comparisons(!mode.equals("headline"))) {
             if (!wanted.test(row.work())) {
                 continue;
             }
-            Metric metric = row.metric();
-            RunResult ours = run(row, row.ours());
-            if (mode.equals("ours")) {
-                print(format("| %s | %s | | | | | %.0f |", row.work(), figure(metric, ours), bytes(ours)));
-                continue;
+            try {
+                print("| " + row.work() + " | " + compare(row) + " |");
+            } catch (RunnerException e) {
+                // The other rows are still worth their time.
+                hasFailed = true;
+                print("| " + row.work() + " | **failed**, see jmh.log | | | | | |");
             }
-            Case rival = row.rivals().get(0);
-            for (Case other : row.rivals()) {
-                rival = metric.lead(run(row, other), run(row, rival)) > 1 ? other : rival;
-            }
-            RunResult theirs = run(row, rival);
-            double lead = metric.lead(ours, theirs);
-            if (metric == Metric.THROUGHPUT && !rival.limiter().matches("ratelimit|clock.*")) {
-                againstPeers.put(row.work(), lead);
-            }
-            boolean isCeiling = metric == Metric.ROUND_TRIPS;
-            print(format(
-                    "| %s | %s | %s | %s | %.2f | %s | %.0f, %.0f |",
-                    row.work(),
-                    figure(metric, ours),
-                    rival.limiter().replace("ratelimit", "our plain case"),
-                    figure(metric, theirs),
-                    isCeiling ? 1 / lead : lead,
-                    isCeiling ? "at most " + verdict(1 / lead <= row.target(), row.target()) : verdict(lead, row.target()),
-                    bytes(ours),
-                    bytes(theirs)));
         }
         Files.writeString(Path.of("performance.svg"), Chart.svg(againstPeers));
+    }
+
+    private String compare(Row row) throws Exception {
+        Metric metric = row.metric();
+        RunResult ours = run(row, row.ours());
+        if (mode.equals("ours")) {
+            return format("%s | | | | | %.0f", figure(metric, ours), bytes(ours));
+        }
+        Case rival = row.rivals().get(0);
+        for (Case other : row.rivals()) {
+            rival = metric.lead(run(row, other), run(row, rival)) > 1 ? other : rival;
+        }
+        RunResult theirs = run(row, rival);
+        double lead = metric.lead(ours, theirs);
+        if (metric == Metric.THROUGHPUT && !rival.limiter().matches("ratelimit|clock.*")) {
+            againstPeers.put(row.work(), lead);
+        }
+        boolean isCeiling = metric == Metric.ROUND_TRIPS;
+        double ratio = isCeiling ? 1 / lead : lead;
+        return format(
+                "%s | %s | %s | %.2f | %s | %.0f, %.0f",
+                figure(metric, ours),
+                rival.limiter().replace("ratelimit", "our plain case"),
+                figure(metric, theirs),
+                ratio,
+                isCeiling ? "at most " + verdict(ratio <= row.target(), row.target()) : verdict(ratio, row.target()),
+                bytes(ours),
+                bytes(theirs));
     }
 
     private RunResult run(Row row, Case measured) throws Exception {
@@ -116,7 +128,7 @@ public final class Benchmarks {
 
     private static String figure(Metric metric, RunResult result) {
         String value = metric.mode == Mode.Throughput ? withError(metric.samples(result)) : rounded(metric.of(result));
-        return value + " " + metric.unit;
+        return value + " " + metric.unit(result);
     }
 
     private static double bytes(RunResult result) {

@@ -32,12 +32,15 @@ final class Jmh {
 
     static final String CLASS_PATH = System.getProperty("java.class.path");
 
+    private static final Path LOG = Path.of("jmh.log");
+
     private final int forks;
     private final Options given;
     private final Map<List<Object>, RunResult> results = new HashMap<>();
 
     /** Takes JMH's own options too, such as profilers and other lengths of the warm-up and the iterations. */
-    Jmh(int forks, Options given) {
+    Jmh(int forks, Options given) throws IOException {
+        Files.deleteIfExists(LOG);
         this.forks = forks;
         this.given = given;
     }
@@ -47,7 +50,7 @@ final class Jmh {
         if (!results.containsKey(id)) {
             try (Server server = measured.store() == null ? null : new Server(measured.store());
                     Relay relay = measured.isAway() ? new Relay(server.port) : null;
-                    PrintStream log = new PrintStream(new FileOutputStream("jmh.log", !results.isEmpty()), true, UTF_8)) {
+                    PrintStream log = new PrintStream(new FileOutputStream(LOG.toFile(), true), true, UTF_8)) {
                 ChainedOptionsBuilder options = options(measured, mode);
                 if (server != null) {
                     options.addProfiler(CpuProfiler.class)
@@ -69,7 +72,7 @@ final class Jmh {
                 .parent(given)
                 .include(measured.benchmark().getName() + ".run")
                 .mode(mode)
-                .timeUnit(TimeUnit.MICROSECONDS)
+                .timeUnit(measured.store() != null && mode == Mode.Throughput ? TimeUnit.SECONDS : TimeUnit.MICROSECONDS)
                 .threads(measured.threads())
                 // Threads that wait for a store start together anyway, and spinning until they do would starve it.
                 .syncIterations(measured.store() == null)

@@ -6,19 +6,22 @@ import org.openjdk.jmh.util.Statistics;
 
 /** What a row compares. */
 enum Metric {
-    THROUGHPUT(Mode.Throughput, "calls/µs"),
-    CPU(Mode.Throughput, "µs of CPU"),
-    MEDIAN(Mode.SampleTime, "µs"),
-    P99_9(Mode.SampleTime, "µs"),
+    THROUGHPUT(Mode.Throughput),
+    CPU(Mode.Throughput),
+    MEDIAN(Mode.SampleTime),
+    P99_9(Mode.SampleTime),
     /** Our median as a multiple of a bare round trip's. Its target is a ceiling. */
-    ROUND_TRIPS(Mode.SampleTime, "µs");
+    ROUND_TRIPS(Mode.SampleTime);
 
     final Mode mode;
-    final String unit;
 
-    Metric(Mode mode, String unit) {
+    Metric(Mode mode) {
         this.mode = mode;
-        this.unit = unit;
+    }
+
+    String unit(RunResult result) {
+        String rate = result.getPrimaryResult().getScoreUnit();
+        return this == THROUGHPUT ? rate.replace("ops", "calls").replace("us", "µs") : "µs";
     }
 
     Statistics samples(RunResult result) {

@@ -76,7 +76,7 @@ public class StoreBenchmark {
                 ? ours(port, names, stream.all[0])
                 : new StorePeers(limiter, port, limit, names, List.of(stream.all)).on(store);
         if (away && run.getBenchmark().contains("StoreBenchmark") && run.getThreads() == 1) {
-            // One client that waits for a network makes too few calls to get them compiled, or to use every key.
+            // One client that waits for a network makes too few calls to get them compiled.
             try (Clients clients = new Clients(stream)) {
                 clients.startBlocking(16, Executors.defaultThreadFactory(), client);
                 Thread.sleep(run.getWarmup().getTime().convertTo(TimeUnit.MILLISECONDS) * 3);

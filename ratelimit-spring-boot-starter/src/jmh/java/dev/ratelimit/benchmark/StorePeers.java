@@ -24,8 +24,6 @@ import java.net.InetAddress;
 import java.net.Socket;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -42,7 +40,9 @@ import org.redisson.api.RateType;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
 import org.springframework.jdbc.core.JdbcTemplate;
+import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
 
 /**
  * The other ways to count in a store. Each gets its per-key objects made in advance, and asks a call's policies in turn.
@@ -112,16 +112,13 @@ record StorePeers(String name, int port, String limit, List<String> policies, Li
         config.useSingleServer().setAddress("redis://127.0.0.1:" + port).setConnectionPoolSize(256);
         RedissonClient client = Redisson.create(config);
         Limit parsed = Limit.parse(limit);
-        List<CompletableFuture<?>> set = new ArrayList<>();
-        StoreClient limiters = perKey(
+        return perKey(
                 key -> {
                     RRateLimiter rate = client.getRateLimiter(key);
-                    set.add(rate.trySetRateAsync(RateType.OVERALL, parsed.permits(), parsed.period()).toCompletableFuture());
+                    rate.setRate(RateType.OVERALL, parsed.permits(), parsed.period());
                     return new Counter(rate::tryAcquire, rate::tryAcquireAsync);
                 },
                 client::shutdown);
-        set.forEach(CompletableFuture::join);
-        return limiters;
     }
 
     /** The least that a limiter on Memcached does: it reads a count, and writes it back unless another was first. */
@@ -162,13 +159,22 @@ record StorePeers(String name, int port, String limit, List<String> policies, Li
         }
     }
 
+    /** Each key is used once here, because Bucket4j's batching fails when several calls meet a bucket that is new. */
     private StoreClient perKey(Function<String, Counter> create, AutoCloseable connection) {
-        Map<String, Counter> counters = new HashMap<>();
-        for (String key : keys) {
-            for (String policy : policies) {
-                counters.merge(key, create.apply(policy + ":" + key), StorePeers::inTurn);
-            }
-        }
+        Map<String, Counter> counters = Flux.fromIterable(keys)
+                .parallel(16)
+                .runOn(Schedulers.boundedElastic())
+                .map(key -> {
+                    Counter all = policies.stream()
+                            .map(policy -> create.apply(policy + ":" + key))
+                            .reduce(StorePeers::inTurn)
+                            .orElseThrow();
+                    all.take.getAsBoolean();
+                    return Map.entry(key, all);
+                })
+                .sequential()
+                .collectMap(Map.Entry::getKey, Map.Entry::getValue)
+                .block();
         return new StoreClient(
                 key -> counters.get(key).take.getAsBoolean(),
                 key -> Mono.fromCompletionStage(counters.get(key).takeLater),
