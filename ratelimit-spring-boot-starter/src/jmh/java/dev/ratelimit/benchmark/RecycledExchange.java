@@ -30,14 +30,14 @@ final class RecycledExchange implements WebHandler {
     private final MockServerHttpRequest mock =
             MockServerHttpRequest.get(Recycled.PATH).build();
 
-    private final ServerHttpRequest request = new ServerHttpRequestDecorator(mock) {
+    final ServerHttpRequest request = new ServerHttpRequestDecorator(mock) {
         @Override
         public InetSocketAddress getRemoteAddress() {
             return addresses[client];
         }
     };
 
-    private final ServerHttpResponse response = new MockServerHttpResponse() {
+    final ServerHttpResponse response = new MockServerHttpResponse() {
         @Override
         public void beforeCommit(Supplier<? extends Mono<Void>> action) {
             beforeCommit.add(action);
@@ -50,13 +50,19 @@ final class RecycledExchange implements WebHandler {
             .response(response)
             .build();
 
-    ServerWebExchange next() {
+    void recycle() {
         client = (client + 1) % addresses.length;
         exchange.getAttributes().clear();
         response.getHeaders().clear();
         beforeCommit.clear();
         passedWithQuota = false;
-        return exchange;
+    }
+
+    /** Returns the exchange, with any wrappers that a library has put around its request and response. */
+    ServerWebExchange of(ServerHttpRequest given, ServerHttpResponse answer) {
+        return given.equals(request) && answer.equals(response)
+                ? exchange
+                : exchange.mutate().request(given).response(answer).build();
     }
 
     @Override

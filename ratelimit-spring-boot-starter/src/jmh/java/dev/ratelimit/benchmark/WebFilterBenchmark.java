@@ -8,12 +8,13 @@ import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.TearDown;
 import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.core.annotation.AnnotationAwareOrderComparator;
+import org.springframework.http.server.reactive.HttpHandler;
+import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
 import org.springframework.web.server.WebFilter;
 import org.springframework.web.server.WebFilterChain;
 import org.springframework.web.server.handler.DefaultWebFilterChain;
 
-/** One request through all of a library's WebFlux filters, limited per client address. */
+/** One request through all that a library puts ahead of a WebFlux handler, limited per client address. */
 @State(Scope.Benchmark)
 public class WebFilterBenchmark {
 
@@ -24,7 +25,7 @@ public class WebFilterBenchmark {
 
     private final RecycledExchange exchange = new RecycledExchange();
     private ConfigurableApplicationContext app;
-    private WebFilterChain chain;
+    private HttpHandler handler;
 
     @Setup
     public void create() throws ClassNotFoundException {
@@ -39,11 +40,19 @@ public class WebFilterBenchmark {
                                 "seconds",
                                 REACTIVE,
                                 "bucket4j.filters[0].filter-method=webflux"));
-        List<WebFilter> filters = app.getBeansOfType(WebFilter.class).values().stream()
-                .filter(bean -> bean.getClass().getName().contains(isOurs ? "dev.ratelimit" : "bucket4j"))
-                .sorted(AnnotationAwareOrderComparator.INSTANCE)
+        String library = isOurs ? "dev.ratelimit" : "bucket4j";
+        WebFilterChain chain = new DefaultWebFilterChain(exchange, beans(WebFilter.class, library));
+        handler = (request, response) -> chain.filter(exchange.of(request, response));
+        for (HttpHandlerDecoratorFactory decorator : beans(HttpHandlerDecoratorFactory.class, library)) {
+            handler = decorator.apply(handler);
+        }
+    }
+
+    private <T> List<T> beans(Class<T> type, String library) {
+        return app.getBeanProvider(type)
+                .orderedStream()
+                .filter(bean -> bean.getClass().getName().contains(library))
                 .toList();
-        chain = new DefaultWebFilterChain(exchange, filters);
     }
 
     @TearDown
@@ -53,7 +62,8 @@ public class WebFilterBenchmark {
 
     @Benchmark
     public boolean run(Outcomes outcomes) {
-        chain.filter(exchange.next()).subscribe();
+        exchange.recycle();
+        handler.handle(exchange.request, exchange.response).toFuture().join();
         return outcomes.check(exchange.passedWithQuota);
     }
 }
