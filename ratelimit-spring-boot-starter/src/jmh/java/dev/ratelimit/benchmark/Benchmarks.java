@@ -54,13 +54,12 @@ public final class Benchmarks {
 
     private Benchmarks(String mode, String only, Options given) throws IOException {
         this.mode = mode;
-        String rows =
-                switch (mode) {
-                    case "quick" -> QUICK;
-                    case "headline" -> HEADLINE;
-                    case "full", "ours" -> ".";
-                    default -> throw new IllegalArgumentException("There is no mode " + mode);
-                };
+        String rows = switch (mode) {
+            case "quick" -> QUICK;
+            case "headline" -> HEADLINE;
+            case "full", "ours" -> ".";
+            default -> throw new IllegalArgumentException("There is no mode " + mode);
+        };
         forks = given.getForkCount().orElse(mode.equals("full") ? 3 : 1);
         jmh = new Jmh(forks, given);
         wanted = Pattern.compile(only.equals(".") ? rows : only).asPredicate();

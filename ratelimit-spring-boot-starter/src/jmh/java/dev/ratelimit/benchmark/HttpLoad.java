@@ -93,7 +93,8 @@ final class HttpLoad {
         System.out.println(app.getEnvironment().getProperty("local.server.port"));
     }
 
-    static Map<String, ListStatistics> measure(int forks, List<String> routes) throws IOException, InterruptedException {
+    static Map<String, ListStatistics> measure(int forks, List<String> routes)
+            throws IOException, InterruptedException {
         Map<String, ListStatistics> rates = new LinkedHashMap<>();
         for (int fork = 0; fork < forks; fork++) {
             Process server = Children.start(Children.java(HttpLoad.class));

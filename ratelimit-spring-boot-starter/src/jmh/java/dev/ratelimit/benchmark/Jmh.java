@@ -72,7 +72,8 @@ final class Jmh {
                 .parent(given)
                 .include(measured.benchmark().getName() + ".run")
                 .mode(mode)
-                .timeUnit(measured.store() != null && mode == Mode.Throughput ? TimeUnit.SECONDS : TimeUnit.MICROSECONDS)
+                .timeUnit(
+                        measured.store() != null && mode == Mode.Throughput ? TimeUnit.SECONDS : TimeUnit.MICROSECONDS)
                 .threads(measured.threads())
                 // Threads that wait for a store start together anyway, and spinning until they do would starve it.
                 .syncIterations(measured.store() == null)
@@ -84,7 +85,8 @@ final class Jmh {
                 .measurementTime(given.getMeasurementTime().orElse(TimeValue.milliseconds(iterationMillis(measured))))
                 .addProfiler(GCProfiler.class)
                 .shouldFailOnError(true);
-        if ("virtual".equals(measured.parameters().get("style")) && Runtime.version().feature() < 21) {
+        if ("virtual".equals(measured.parameters().get("style"))
+                && Runtime.version().feature() < 21) {
             options.jvm(javaWithVirtualThreads());
         }
         measured.parameters().forEach(options::param);
@@ -96,7 +98,8 @@ final class Jmh {
         try (DirectoryStream<Path> installed = Files.newDirectoryStream(jdks)) {
             for (Path jdk : installed) {
                 Path release = jdk.resolve("release");
-                if (Files.exists(release) && Files.readString(release).matches("(?s).*JAVA_VERSION=\"(2[1-9]|[3-9]\\d).*")) {
+                if (Files.exists(release)
+                        && Files.readString(release).matches("(?s).*JAVA_VERSION=\"(2[1-9]|[3-9]\\d).*")) {
                     return jdk.resolve("bin/java").toString();
                 }
             }

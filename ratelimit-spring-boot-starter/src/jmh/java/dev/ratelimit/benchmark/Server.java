@@ -41,7 +41,9 @@ final class Server implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(onExit);
         while (store.equals("jdbc")
                 && process.isAlive()
-                && start(postgres("pg_isready", "-h", "127.0.0.1", "-p", "" + port)).waitFor() != 0) {
+                && start(postgres("pg_isready", "-h", "127.0.0.1", "-p", "" + port))
+                                .waitFor()
+                        != 0) {
             Thread.sleep(50);
         }
     }
@@ -51,7 +53,9 @@ final class Server implements AutoCloseable {
         if (IS_ROOT) {
             Children.output(List.of("chown", "postgres", directory.toString()));
         }
-        if (start(postgres("initdb", "-D", ".", "-U", "postgres", "-A", "trust", "--no-sync")).waitFor() != 0) {
+        if (start(postgres("initdb", "-D", ".", "-U", "postgres", "-A", "trust", "--no-sync"))
+                        .waitFor()
+                != 0) {
             throw new IOException("initdb failed in " + directory);
         }
         return postgres("postgres", "-D", ".", "-h", "127.0.0.1", "-p", "" + port, "-k", "");
@@ -74,7 +78,8 @@ final class Server implements AutoCloseable {
         return new ProcessBuilder(command)
                 .directory(directory.toFile())
                 .redirectErrorStream(true)
-                .redirectOutput(ProcessBuilder.Redirect.appendTo(Path.of("servers.log").toFile()))
+                .redirectOutput(
+                        ProcessBuilder.Redirect.appendTo(Path.of("servers.log").toFile()))
                 .start();
     }
 

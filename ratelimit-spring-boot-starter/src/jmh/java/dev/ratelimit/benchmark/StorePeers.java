@@ -187,6 +187,7 @@ record StorePeers(String name, int port, String limit, List<String> policies, Li
                 () -> first.take.getAsBoolean() && second.take.getAsBoolean(),
                 () -> first.takeLater
                         .get()
-                        .thenCompose(taken -> taken ? second.takeLater.get() : CompletableFuture.completedFuture(false)));
+                        .thenCompose(
+                                taken -> taken ? second.takeLater.get() : CompletableFuture.completedFuture(false)));
     }
 }

@@ -31,7 +31,8 @@ public class WebFilterBenchmark {
     public void create() throws ClassNotFoundException {
         boolean isOurs = limiter.equals("ratelimit");
         app = isOurs
-                ? Apps.start(List.of(), Apps.policy("api", "paths=/api/service0/**;key=ip;limit=" + Plan.AMPLE, REACTIVE))
+                ? Apps.start(
+                        List.of(), Apps.policy("api", "paths=/api/service0/**;key=ip;limit=" + Plan.AMPLE, REACTIVE))
                 : Apps.start(
                         List.of(Class.forName("dev.ratelimit.benchmark.ReactiveBuckets")),
                         Apps.starterFilter(
