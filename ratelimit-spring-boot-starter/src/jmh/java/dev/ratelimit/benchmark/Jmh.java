@@ -132,7 +132,7 @@ final class Jmh {
         if (measured.isAway()) {
             return 1500;
         }
-        if (keys.equals("1000000")) {
+        if (keys.equals("1000000") || measured.benchmark() == WebFilterBenchmark.class) {
             return 6000;
         }
         boolean small = measured.benchmark() == KeyedBenchmark.class

@@ -169,7 +169,7 @@ record StorePeers(String name, int port, String limit, List<String> policies, Li
                             .map(policy -> create.apply(policy + ":" + key))
                             .reduce(StorePeers::inTurn)
                             .orElseThrow();
-                    all.take.getAsBoolean();
+                    var unused = all.take.getAsBoolean();
                     return Map.entry(key, all);
                 })
                 .sequential()
