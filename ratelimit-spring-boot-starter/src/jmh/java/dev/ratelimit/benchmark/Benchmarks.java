@@ -126,7 +126,7 @@ public final class Benchmarks {
     }
 
     private static String figure(Metric metric, RunResult result) {
-        String value = metric.mode == Mode.Throughput ? withError(metric.samples(result)) : rounded(metric.of(result));
+        String value = metric == Metric.THROUGHPUT ? withError(metric.samples(result)) : rounded(metric.of(result));
         return value + " " + metric.unit(result);
     }
 

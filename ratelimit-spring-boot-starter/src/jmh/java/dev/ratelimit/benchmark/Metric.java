@@ -7,6 +7,7 @@ import org.openjdk.jmh.util.Statistics;
 /** What a row compares. */
 enum Metric {
     THROUGHPUT(Mode.Throughput),
+    /** The median of the iterations, as the last one pays for shutting down. */
     CPU(Mode.Throughput),
     MEDIAN(Mode.SampleTime),
     P99_9(Mode.SampleTime),
@@ -31,7 +32,7 @@ enum Metric {
 
     double of(RunResult result) {
         Statistics samples = samples(result);
-        return mode == Mode.Throughput ? samples.getMean() : samples.getPercentile(this == P99_9 ? 99.9 : 50);
+        return this == THROUGHPUT ? samples.getMean() : samples.getPercentile(this == P99_9 ? 99.9 : 50);
     }
 
     /** Returns how many times better one result is than another. */
