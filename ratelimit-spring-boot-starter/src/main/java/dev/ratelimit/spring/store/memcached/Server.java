@@ -14,13 +14,16 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.NestedExceptionUtils;
 import org.springframework.util.Assert;
 
 /**
@@ -42,7 +45,8 @@ final class Server implements AutoCloseable {
     /** So many lost swaps are retried even after the timeout, which a pause of this instance may have used up. */
     private static final int SURE_ATTEMPTS = 16;
 
-    private static final long RECONNECT_MILLIS = 200;
+    private static final long FIRST_PAUSE_MILLIS = 10;
+    private static final long LONGEST_PAUSE_MILLIS = 200;
 
     final Address address;
 
@@ -50,6 +54,7 @@ final class Server implements AutoCloseable {
     private final Duration timeout;
     private final LongSupplier clock;
     private final LogOnce turnedAway = new LogOnce();
+    private final Set<CompletableFuture<?>> awaited = ConcurrentHashMap.newKeySet();
 
     Server(Address address, Duration timeout, LongSupplier clock) {
         this.address = address;
@@ -61,19 +66,28 @@ final class Server implements AutoCloseable {
                 .withRetry(false)
                 .withReplyExecutor(null)
                 .withMaxOutstandingRequests(Integer.MAX_VALUE / 2)
-                .withConnectionTimeoutMillis(timeout.plusSeconds(2).toMillis())
-                .withBackoff(attempt -> RECONNECT_MILLIS)
-                .withReconnectionListener(new AbstractReconnectionListener() {})
+                // An answer that comes a little after the timeout still tells what has become of its calls.
+                .withConnectionTimeoutMillis(timeout.plusSeconds(3).toMillis())
+                .withBackoff(attempt -> Math.min(FIRST_PAUSE_MILLIS * (attempt + 1L), LONGEST_PAUSE_MILLIS))
+                .withReconnectionListener(new AbstractReconnectionListener() {
+                    @Override
+                    public void connectionFailure(Throwable cause) {
+                        awaited.forEach(connection -> connection.completeExceptionally(cause));
+                    }
+                })
                 .connectAscii();
     }
 
-    /** Completes when there is a connection, or fails after a time. */
+    /** Completes when there is a connection. Fails with the client's next attempt to make one, or after a time. */
+    @SuppressWarnings("CollectionUndefinedEquality") // Each future stands for itself.
     CompletableFuture<?> connected(Duration limit) {
-        return client.connectFuture()
-                .toCompletableFuture()
+        CompletableFuture<?> connection = client.connectFuture().toCompletableFuture();
+        awaited.add(connection);
+        return connection
                 .orTimeout(limit.toNanos(), TimeUnit.NANOSECONDS)
-                .exceptionallyCompose(
-                        error -> CompletableFuture.failedFuture(new ConnectException("No connection to " + address)));
+                .whenComplete((done, error) -> awaited.remove(connection))
+                .exceptionallyCompose(error -> CompletableFuture.failedFuture(new ConnectException(
+                        "No connection to " + address + ": " + NestedExceptionUtils.getMostSpecificCause(error))));
     }
 
     <T> CompletableFuture<T> run(Transaction<T> transaction, BooleanSupplier again) {

@@ -127,9 +127,9 @@ public abstract class SerializedBackend implements Backend {
             } else if (change instanceof Change.Renew renew) {
                 key.renew(renew);
             } else if (change instanceof Change.Charge charge) {
-                key.charge(charge.onClock(key.now - time.epochNanos()));
+                key.charge(charge, time.epochNanos());
             } else {
-                key = new StoredKey(key.now);
+                key = key.reset();
                 keys.put(name, key);
             }
         }

@@ -11,12 +11,13 @@ import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.Spending;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One key during one transaction, in which no time passes. It adds to the rules of a key what only a shared store needs:
+ * One key during one transaction, which reads the clock once. It adds to the rules of a key what only a shared store needs:
  * holds that lapse, leases, and charges that can be repeated. Its numbers are the serial, the usage, the standing, the
  * holds, and the ids of the latest charges.
  */
@@ -29,20 +30,28 @@ final class StoredKey extends KeyState {
 
     private static final long LEAKY_LOAN = TimeUnit.MILLISECONDS.toNanos(1);
 
-    final long now;
+    /** How far a key's time may run ahead of the clock, for the calls that share a reading. It covers a loan. */
+    private static final long LONGEST_LEAD = 2 * LEAKY_LOAN;
+
+    /** The reading of the store's clock. */
+    private final long clock;
+
+    private long now;
+    private boolean hasGranted;
 
     /** Tells this state from one made after a reset. */
     private final Long serial;
 
-    private final StoredHolds holds = new StoredHolds();
+    final StoredHolds holds = new StoredHolds();
     private final Deque<Long> chargeIds = new ArrayDeque<>(0);
 
     /** Creates the state of a key that has used nothing. */
-    StoredKey(long now) {
-        this(now, ThreadLocalRandom.current().nextLong());
+    StoredKey(long clock) {
+        this(clock, clock, ThreadLocalRandom.current().nextLong());
     }
 
-    private StoredKey(long now, long serial) {
+    private StoredKey(long clock, long now, long serial) {
+        this.clock = clock;
         this.now = now;
         this.serial = serial;
     }
@@ -57,7 +66,7 @@ final class StoredKey extends KeyState {
         var in = new StateBytes.Reader(bytes);
         long from = Math.max(clock, in.writtenAt);
         long now = isOneClock && from - clock > SMALL_STEP ? clock : from;
-        StoredKey key = new StoredKey(now, in.getAsLong());
+        StoredKey key = new StoredKey(clock, now, in.getAsLong());
         key.read(in, expected, from, now);
         key.readStanding(in, now - from);
         key.holds.read(in, now - from, now);
@@ -86,14 +95,26 @@ final class StoredKey extends KeyState {
 
     Result acquire(Acquire request) {
         setHeld(holds.permits());
+        reachTurn(request);
         long leased = request.takes() && request.lease() > 0 ? spare(request) : 0;
         Result own = acquire(leased > 0 ? request.plus(leased) : request, now, () -> now);
+        hasGranted |= own.isGrant();
         if (own.isGrant() && request.hold() != 0) {
             holds.put(own, now);
         }
         Spending spending = spending(request.limits(), now);
         return new Result(
                 request, own.status(), own.decision(), own.permits(), own.held(), serial, spending, own.notes());
+    }
+
+    /** The calls of a batch came at different moments, so a fast leaky bucket must not refuse all but the first. */
+    private void reachTurn(Acquire request) {
+        if (hasGranted && request.takes() && request.limits().hasLeakyBucket()) {
+            long wait = waitFor(request.limits(), request.cost(), now);
+            if (wait > request.maxWaitNow() && wait <= clock + LONGEST_LEAD - now) {
+                now += wait;
+            }
+        }
     }
 
     /** A lease leaves half of what there is to other instances. A leaky bucket stores nothing, and lends a moment's flow. */
@@ -122,7 +143,9 @@ final class StoredKey extends KeyState {
         }
     }
 
-    void charge(Change.Charge charge) {
+    /** Adds a charge once, given the time on the clock of the instance that dated it. */
+    void charge(Change.Charge dated, long instanceTime) {
+        Change.Charge charge = dated.onClock(now - instanceTime);
         if (chargeIds.contains(charge.id())) {
             return;
         }
@@ -132,6 +155,25 @@ final class StoredKey extends KeyState {
         chargeIds.add(charge.id());
         Change.Charge.Basis basis = charge.basis();
         boolean wasReset = basis != null && !serial.equals(basis.payer()) && now < basis.wholeAt();
-        add(wasReset ? charge.spending().withoutBan() : charge.spending(), now);
+        add(notAfterNow(wasReset ? charge.spending().withoutBan() : charge.spending()), now);
+    }
+
+    /** Permits that were dated ahead would open a window that has not begun, and close the present one to everybody. */
+    private Spending notAfterNow(Spending spending) {
+        List<Spending.Entry> entries = spending.entries().stream()
+                .map(entry -> new Spending.Entry(entry.limit(), Math.min(entry.at(), now), entry.permits()))
+                .toList();
+        return new Spending(
+                spending.limits(),
+                entries,
+                spending.bannedUntil(),
+                spending.bans(),
+                spending.credit(),
+                spending.exact());
+    }
+
+    /** Returns the state after a reset, which keeps the key's time. */
+    StoredKey reset() {
+        return new StoredKey(clock, now, ThreadLocalRandom.current().nextLong());
     }
 }
