@@ -261,11 +261,12 @@
           <plugin>
             <artifactId>maven-surefire-plugin</artifactId>
             <configuration>
-              <test>FaultTest</test>
+              <test>FaultTest,OutageTest,CallsInDoubtTest</test>
               <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
               <systemPropertyVariables>
                 <fault.seeds>${fault.seeds}</fault.seeds>
                 <fault.rounds>${fault.rounds}</fault.rounds>
+                <fault.everyStore>true</fault.everyStore>
               </systemPropertyVariables>
             </configuration>
           </plugin>

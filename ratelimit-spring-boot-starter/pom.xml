@@ -291,7 +291,7 @@
                 <param>dev.ratelimit.spring.engine.*Test</param>
                 <param>dev.ratelimit.spring.aop.TrueCostsTest</param>
                 <param>dev.ratelimit.spring.aop.FuturesAndPublishersTest</param>
-                <param>dev.ratelimit.spring.store.redis.PlanContractTest$InMemory</param>
+                <param>dev.ratelimit.spring.store.PlanContractTest$InMemory</param>
               </targetTests>
             </configuration>
           </plugin>

@@ -3,7 +3,7 @@ package dev.ratelimit.spring.support;
 import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Assumptions;
 
 /** The programs that tests drive. */
@@ -11,10 +11,10 @@ public final class Programs {
 
     private Programs() {}
 
-    /** Finds a program on the PATH. Without it the test is skipped and says so, or fails if CI is true. */
-    public static Path require(String name) {
+    /** Finds a program on the PATH or elsewhere. Without it the test is skipped and says so, or fails if CI is true. */
+    public static Path require(String name, String... elsewhere) {
         String folders = System.getenv("PATH") + File.pathSeparator + "/usr/sbin";
-        return Arrays.stream(folders.split(File.pathSeparator))
+        return Stream.concat(Stream.of(folders.split(File.pathSeparator)), Stream.of(elsewhere))
                 .map(folder -> Path.of(folder, name))
                 .filter(Files::isExecutable)
                 .findFirst()

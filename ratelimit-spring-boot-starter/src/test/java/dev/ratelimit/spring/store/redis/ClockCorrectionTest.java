@@ -1,13 +1,13 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Calls.allows;
-import static dev.ratelimit.spring.store.redis.Calls.peek;
-import static dev.ratelimit.spring.store.redis.Calls.queue;
-import static dev.ratelimit.spring.store.redis.Calls.refund;
-import static dev.ratelimit.spring.store.redis.Calls.remaining;
-import static dev.ratelimit.spring.store.redis.Calls.take;
-import static dev.ratelimit.spring.store.redis.Instances.limits;
-import static dev.ratelimit.spring.store.redis.Instances.options;
+import static dev.ratelimit.spring.store.Calls.allows;
+import static dev.ratelimit.spring.store.Calls.peek;
+import static dev.ratelimit.spring.store.Calls.queue;
+import static dev.ratelimit.spring.store.Calls.refund;
+import static dev.ratelimit.spring.store.Calls.remaining;
+import static dev.ratelimit.spring.store.Calls.take;
+import static dev.ratelimit.spring.store.shared.Instances.limits;
+import static dev.ratelimit.spring.store.shared.Instances.options;
 import static java.time.Duration.ofDays;
 import static java.time.Duration.ofHours;
 import static java.time.Duration.ofMillis;
@@ -17,11 +17,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Algorithm;
 import dev.ratelimit.Limits;
+import dev.ratelimit.spring.store.Calls;
 import dev.ratelimit.spring.store.Fingerprint;
 import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.OnStoreFailure;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.redis.FirstRelease.Verdict;
+import dev.ratelimit.spring.store.shared.Instance;
 import dev.ratelimit.spring.store.shared.SharedStore;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -54,7 +56,7 @@ class ClockCorrectionTest {
     }
 
     private void setClockAhead(Duration ahead) {
-        redis.setRedisClock(redis.time.epochNanos() + ahead.toNanos());
+        redis.fixture.setClock(redis.time.epochNanos() + ahead.toNanos());
     }
 
     private void correctClock() {
@@ -62,7 +64,7 @@ class ClockCorrectionTest {
     }
 
     private Duration untilExpiry() {
-        String name = redis.store.names.policy(keys.options.policy()) + Fingerprint.of("key");
+        String name = RedisFixture.NAMES.policy(keys.options.policy()) + Fingerprint.of("key");
         return ofSeconds(Long.parseLong(redis.server.cli("expiretime", name))).minusNanos(redis.time.epochNanos());
     }
 

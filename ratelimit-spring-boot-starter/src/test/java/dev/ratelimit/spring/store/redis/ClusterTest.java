@@ -1,15 +1,15 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Calls.allows;
-import static dev.ratelimit.spring.store.redis.Calls.remaining;
-import static dev.ratelimit.spring.store.redis.Calls.request;
-import static dev.ratelimit.spring.store.redis.Calls.run;
-import static dev.ratelimit.spring.store.redis.Calls.take;
-import static dev.ratelimit.spring.store.redis.Instances.AMPLE;
-import static dev.ratelimit.spring.store.redis.Instances.eventually;
-import static dev.ratelimit.spring.store.redis.Instances.limits;
-import static dev.ratelimit.spring.store.redis.Instances.options;
-import static dev.ratelimit.spring.store.redis.Instances.successes;
+import static dev.ratelimit.spring.store.Calls.allows;
+import static dev.ratelimit.spring.store.Calls.remaining;
+import static dev.ratelimit.spring.store.Calls.request;
+import static dev.ratelimit.spring.store.Calls.run;
+import static dev.ratelimit.spring.store.Calls.take;
+import static dev.ratelimit.spring.store.shared.Instances.AMPLE;
+import static dev.ratelimit.spring.store.shared.Instances.eventually;
+import static dev.ratelimit.spring.store.shared.Instances.limits;
+import static dev.ratelimit.spring.store.shared.Instances.options;
+import static dev.ratelimit.spring.store.shared.Instances.successes;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -23,6 +23,8 @@ import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.OnStoreFailure;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.StoreOptions;
+import dev.ratelimit.spring.store.shared.Instance;
+import dev.ratelimit.spring.store.shared.Instances;
 import dev.ratelimit.spring.support.RedisServer;
 import dev.ratelimit.spring.support.TestApp;
 import io.lettuce.core.cluster.SlotHash;
@@ -43,7 +45,7 @@ import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactor
 /** A cluster of three primaries. */
 class ClusterTest {
 
-    private static final Instances instances = new Instances();
+    private static final RedisInstances instances = new RedisInstances();
     private static final List<RedisServer> nodes = new ArrayList<>();
     private static final Limits LIMITS = limits("5/day, 50/day sliding-window");
 
@@ -86,7 +88,7 @@ class ClusterTest {
     }
 
     private String name(String key) {
-        return store.names.policy(options.policy()) + Fingerprint.of(key);
+        return RedisFixture.NAMES.policy(options.policy()) + Fingerprint.of(key);
     }
 
     private static RedisServer holderOf(String name) {
@@ -100,7 +102,7 @@ class ClusterTest {
     void keysSpreadOverAllNodesWhateverBracesTheyHaveAndAreAllReset() {
         assertThat(successes(32, 8, thread -> allows(keys, "{same}" + thread, LIMITS)))
                 .isEqualTo(32 * 5);
-        String pattern = store.names.allOf(options.policy());
+        String pattern = RedisFixture.NAMES.allOf(options.policy());
         assertThat(nodes).noneMatch(node -> node.cli("keys", pattern).isEmpty());
 
         keys.resetAll();
@@ -224,7 +226,7 @@ class ClusterTest {
     @ValueSource(booleans = {false, true})
     void theKeysOfOtherNodesStaySharedWhileOneIsFrozenAndItsOwnAreChargedAfterwards(boolean byOneAddress) {
         Instance impatient =
-                instances.on(byOneAddress ? Instances.factory(nodes.get(0)) : cluster(), Duration.ofSeconds(1));
+                instances.on(byOneAddress ? RedisInstances.factory(nodes.get(0)) : cluster(), Duration.ofSeconds(1));
         Keyspace shared =
                 impatient.open(new StoreOptions(options.policy(), 0, List.of(), 0, false, 0, OnStoreFailure.LOCAL));
         List<String> all = IntStream.range(0, 40).mapToObj(i -> "key" + i).toList();
@@ -257,7 +259,15 @@ class ClusterTest {
         login.setUsername("limiter");
         login.setPassword(DocumentedAcl.PASSWORD);
         Keyspace limited = instances
-                .on(new LettuceConnectionFactory(login), "ratelimit", AMPLE, TimeSource.system(), RedisBackend.source())
+                .on(
+                        new RedisBackend(
+                                new LettuceConnectionFactory(login),
+                                "ratelimit",
+                                AMPLE,
+                                TimeSource.system(),
+                                RedisBackend.source()),
+                        AMPLE,
+                        TimeSource.system())
                 .open(options);
 
         assertThat(successes(16, 8, thread -> allows(limited, "key" + thread, LIMITS)))
@@ -296,8 +306,8 @@ class ClusterTest {
         assertThat(run(call)).noneMatch(Result::isGrant);
 
         assertThat(nodes)
-                .noneMatch(node ->
-                        node.cli("keys", store.names.allOf(options.policy())).isEmpty());
+                .noneMatch(node -> node.cli("keys", RedisFixture.NAMES.allOf(options.policy()))
+                        .isEmpty());
         assertThat(names.subList(0, 29))
                 .map(key -> remaining(keys, key, LIMITS))
                 .containsOnly(4L);
@@ -311,7 +321,7 @@ class ClusterTest {
                 .filter(each -> SlotHash.getSlot(name(each)) >= firstSlot(2))
                 .findFirst()
                 .orElseThrow();
-        Instance byAddress = instances.on(Instances.factory(seed), Duration.ofSeconds(1));
+        Instance byAddress = instances.on(RedisInstances.factory(seed), Duration.ofSeconds(1));
         Keyspace shared = byAddress.open(options);
         nodes.get(2).cli("config", "set", "maxmemory", "1");
         try {

@@ -27,7 +27,7 @@ final class FirstRelease {
     private static final byte SETTLE = 3;
 
     private final Script script =
-            new Script(StoppedRedis.onStoppedClock(Script.read("script-0.1.0")), ScriptOutputType.VALUE);
+            new Script(RedisFixture.onStoppedClock(Script.read("script-0.1.0")), ScriptOutputType.VALUE);
     private final Random random = new Random(1);
     private final StoppedRedis redis;
     private final String key;
@@ -66,9 +66,7 @@ final class FirstRelease {
         dump.lines()
                 .filter(line -> !line.startsWith("#"))
                 .map(line -> line.split(" ", -1))
-                .forEach(parts -> redis.store
-                        .backend
-                        .connection
+                .forEach(parts -> redis.connection
                         .send(commands -> commands.hset(
                                 parts[0].getBytes(UTF_8),
                                 parts[1].getBytes(UTF_8),
@@ -102,9 +100,7 @@ final class FirstRelease {
 
     private ByteBuffer send(ByteBuffer request) {
         byte[][] keys = {key.getBytes(UTF_8)};
-        byte[] reply = redis.store
-                .backend
-                .connection
+        byte[] reply = redis.connection
                 .<byte[]>send(commands -> script.run(commands, keys, () -> true, bytes(request), rule))
                 .join();
         return ByteBuffer.wrap(reply).order(ByteOrder.LITTLE_ENDIAN);

@@ -1,13 +1,13 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Calls.allows;
-import static dev.ratelimit.spring.store.redis.Calls.refund;
-import static dev.ratelimit.spring.store.redis.Calls.reset;
-import static dev.ratelimit.spring.store.redis.Calls.settle;
-import static dev.ratelimit.spring.store.redis.Calls.take;
-import static dev.ratelimit.spring.store.redis.Instances.limits;
-import static dev.ratelimit.spring.store.redis.Instances.options;
-import static dev.ratelimit.spring.store.redis.Instances.successes;
+import static dev.ratelimit.spring.store.Calls.allows;
+import static dev.ratelimit.spring.store.Calls.refund;
+import static dev.ratelimit.spring.store.Calls.reset;
+import static dev.ratelimit.spring.store.Calls.settle;
+import static dev.ratelimit.spring.store.Calls.take;
+import static dev.ratelimit.spring.store.shared.Instances.limits;
+import static dev.ratelimit.spring.store.shared.Instances.options;
+import static dev.ratelimit.spring.store.shared.Instances.successes;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Limits;

@@ -1,9 +1,9 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Instances.eventually;
-import static dev.ratelimit.spring.store.redis.Instances.factory;
+import static dev.ratelimit.spring.store.redis.RedisInstances.factory;
 import static dev.ratelimit.spring.store.redis.Wiring.APPLICATION;
-import static dev.ratelimit.spring.store.redis.Wiring.spend;
+import static dev.ratelimit.spring.store.shared.Applications.spend;
+import static dev.ratelimit.spring.store.shared.Instances.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -15,7 +15,6 @@ import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.store.shared.Housekeeping;
 import dev.ratelimit.spring.store.shared.SharedStore;
-import dev.ratelimit.spring.store.shared.StoreStatus;
 import dev.ratelimit.spring.support.InvalidSettingException;
 import dev.ratelimit.spring.support.RedisServer;
 import java.time.Duration;
@@ -43,7 +42,7 @@ import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactor
 @ExtendWith(OutputCaptureExtension.class)
 class ManagedRedisTest {
 
-    private final Instances instances = new Instances();
+    private final RedisInstances instances = new RedisInstances();
     private final RedisServer redis = instances.own(RedisServer.start(DocumentedAcl.line()));
     private final ApplicationContextRunner limited = APPLICATION.withPropertyValues(
             "spring.data.redis.host=127.0.0.1",
@@ -68,7 +67,7 @@ class ManagedRedisTest {
     void theDocumentedUserCanDoAllThatTheStoreDoes() {
         limited.withPropertyValues("ratelimit.policies.api.limit=10/day sliding-window")
                 .run(context -> {
-                    SharedStore store = context.getBean(SharedStore.class);
+                    SharedStore store = Wiring.store(context);
                     assertThat(spend(context, "key")).isEqualTo(9);
                     store.post("name", "value");
                     assertThat(store.read()).containsEntry("name", "value");
@@ -162,14 +161,14 @@ class ManagedRedisTest {
                     eventually()
                             .until(() -> spend(context, UUID.randomUUID().toString()) == 9
                                     && !next.cli("dbsize").equals("0"));
-                    assertThat(context.getBean(StoreStatus.class).failures()).isZero();
+                    assertThat(Wiring.store(context).status().failures()).isZero();
                 });
     }
 
     @Test
     void evictionShowsInTheLogAndInHealth(CapturedOutput log) {
         limited.run(context -> {
-            SharedStore store = context.getBean(SharedStore.class);
+            SharedStore store = Wiring.store(context);
             IntStream.range(0, 2000).forEach(key -> spend(context, "key" + key));
             redis.cli("config", "set", "maxmemory-policy", "volatile-lru");
             Housekeeping.checkEvictions(store);
@@ -207,12 +206,12 @@ class ManagedRedisTest {
             LiveChanges changes = idle.getBean(LiveChanges.class);
             spend(idle, "key");
             Polls.run(changes, 20);
-            Housekeeping.checkEvictions(idle.getBean(SharedStore.class));
+            Housekeeping.checkEvictions(Wiring.store(idle));
             redis.cli("config", "resetstat");
 
             Polls.run(changes, 600);
-            Housekeeping.run(idle.getBean(SharedStore.class));
-            Housekeeping.checkEvictions(idle.getBean(SharedStore.class));
+            Housekeeping.run(Wiring.store(idle));
+            Housekeeping.checkEvictions(Wiring.store(idle));
 
             assertThat(redis.cli("info", "commandstats").lines().filter(line -> line.startsWith("cmdstat_")))
                     .filteredOn(line -> !line.startsWith("cmdstat_config"))

@@ -1,17 +1,17 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Calls.allows;
-import static dev.ratelimit.spring.store.redis.Calls.refund;
-import static dev.ratelimit.spring.store.redis.Calls.remaining;
-import static dev.ratelimit.spring.store.redis.Calls.request;
-import static dev.ratelimit.spring.store.redis.Calls.run;
-import static dev.ratelimit.spring.store.redis.Calls.take;
-import static dev.ratelimit.spring.store.redis.Instances.AMPLE;
-import static dev.ratelimit.spring.store.redis.Instances.eventually;
-import static dev.ratelimit.spring.store.redis.Instances.factory;
-import static dev.ratelimit.spring.store.redis.Instances.limits;
-import static dev.ratelimit.spring.store.redis.Instances.options;
-import static dev.ratelimit.spring.store.redis.Instances.successes;
+import static dev.ratelimit.spring.store.Calls.allows;
+import static dev.ratelimit.spring.store.Calls.refund;
+import static dev.ratelimit.spring.store.Calls.remaining;
+import static dev.ratelimit.spring.store.Calls.request;
+import static dev.ratelimit.spring.store.Calls.run;
+import static dev.ratelimit.spring.store.Calls.take;
+import static dev.ratelimit.spring.store.redis.RedisInstances.factory;
+import static dev.ratelimit.spring.store.shared.Instances.AMPLE;
+import static dev.ratelimit.spring.store.shared.Instances.eventually;
+import static dev.ratelimit.spring.store.shared.Instances.limits;
+import static dev.ratelimit.spring.store.shared.Instances.options;
+import static dev.ratelimit.spring.store.shared.Instances.successes;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -22,9 +22,10 @@ import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.OnStoreFailure;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.StoreOptions;
+import dev.ratelimit.spring.store.shared.Instance;
 import dev.ratelimit.spring.support.ChildJvm;
 import dev.ratelimit.spring.support.RedisServer;
-import java.io.IOException;
+import dev.ratelimit.spring.support.Relay;
 import java.time.Duration;
 import java.util.UUID;
 import org.junit.jupiter.api.AfterEach;
@@ -43,7 +44,7 @@ class NoOutageTest {
     private static final Duration DEFAULT_TIMEOUT = Duration.ofMillis(250);
     private static final Limits TEN = limits("10/day");
 
-    private final Instances instances = new Instances();
+    private final RedisInstances instances = new RedisInstances();
 
     @AfterEach
     void stop() throws Exception {
@@ -54,7 +55,7 @@ class NoOutageTest {
     static final class PausedApplication {
 
         public static void main(String[] port) throws Exception {
-            try (Instances own = new Instances()) {
+            try (RedisInstances own = new RedisInstances()) {
                 var factory = new LettuceConnectionFactory("127.0.0.1", Integer.parseInt(port[0]));
                 Instance elsewhere = own.on(factory, AMPLE);
                 StoreOptions quota = options(Duration.ZERO, false, 0, OnStoreFailure.LOCAL);
@@ -95,7 +96,7 @@ class NoOutageTest {
     }
 
     @Test
-    void aSlowLinkWithinTheTimeoutIsNoneEvenIfRedisHasLostTheScript() throws IOException {
+    void aSlowLinkWithinTheTimeoutIsNoneEvenIfRedisHasLostTheScript() {
         RedisServer redis = instances.own(RedisServer.start());
         Relay relay = instances.own(new Relay(redis.port(), Duration.ofMillis(140)));
         Instance store = instances.on(new LettuceConnectionFactory("127.0.0.1", relay.port()), DEFAULT_TIMEOUT);
@@ -112,7 +113,7 @@ class NoOutageTest {
         RedisServer redis = instances.own(RedisServer.start());
         Instance store = instances.on(redis);
         Keyspace keys = store.open(options());
-        String name = store.names.policy(keys.options.policy()) + Fingerprint.of("key0");
+        String name = RedisFixture.NAMES.policy(keys.options.policy()) + Fingerprint.of("key0");
         redis.cli(command.formatted(name).split(" ", -1));
 
         assertThat(successes(8, 15, thread -> allows(keys, "key" + thread, TEN)))
@@ -126,7 +127,7 @@ class NoOutageTest {
     void liveChangesOfAnotherTypeLeaveTheLimitsShared() {
         RedisServer redis = instances.own(RedisServer.start());
         Instance store = instances.on(redis);
-        redis.cli("set", store.names.overrides(), "text");
+        redis.cli("set", RedisFixture.NAMES.overrides(), "text");
 
         assertThatThrownBy(store.shared::read).hasStackTraceContaining("WRONGTYPE");
 

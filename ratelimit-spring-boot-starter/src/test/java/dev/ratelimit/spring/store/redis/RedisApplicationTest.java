@@ -1,7 +1,7 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Instances.eventually;
-import static dev.ratelimit.spring.store.redis.Instances.scriptCalls;
+import static dev.ratelimit.spring.store.redis.RedisInstances.scriptCalls;
+import static dev.ratelimit.spring.store.shared.Instances.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Decision;
@@ -35,7 +35,7 @@ import org.springframework.web.bind.annotation.RestController;
 @ExtendWith(OutputCaptureExtension.class)
 class RedisApplicationTest {
 
-    private static final Instances instances = new Instances();
+    private static final RedisInstances instances = new RedisInstances();
 
     private static RedisServer redis;
     private static TestApp first;

@@ -1,8 +1,8 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Instances.eventually;
 import static dev.ratelimit.spring.store.redis.Wiring.APPLICATION;
-import static dev.ratelimit.spring.store.redis.Wiring.spend;
+import static dev.ratelimit.spring.store.shared.Applications.spend;
+import static dev.ratelimit.spring.store.shared.Instances.eventually;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -32,7 +32,7 @@ import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 
 class RedisSettingsTest {
 
-    private static final Instances instances = new Instances();
+    private static final RedisInstances instances = new RedisInstances();
 
     private static RedisServer redis;
     private static ApplicationContextRunner application;

@@ -1,13 +1,14 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Instances.eventually;
-import static dev.ratelimit.spring.store.redis.Instances.successes;
+import static dev.ratelimit.spring.store.shared.Instances.eventually;
+import static dev.ratelimit.spring.store.shared.Instances.successes;
 import static java.time.Duration.ofMillis;
 import static java.time.Duration.ofSeconds;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.support.RedisServer;
+import dev.ratelimit.spring.support.Relay;
 import dev.ratelimit.spring.support.TestApp;
 import java.io.IOException;
 import java.util.List;
@@ -19,7 +20,7 @@ import org.junit.jupiter.api.Test;
 /** An application with three policies on one path, and Redis 20 ms away. */
 class RoundTripsTest {
 
-    private static final Instances instances = new Instances();
+    private static final RedisInstances instances = new RedisInstances();
 
     private static Relay relay;
     private static TestApp app;
@@ -58,9 +59,10 @@ class RoundTripsTest {
 
     @Test
     void eightClientsTakeOneRoundTripEachAndNoneWaitsForAnothers() {
-        long before = relay.calls();
-        CompletableFuture<Long> allSent = CompletableFuture.supplyAsync(
-                () -> eventually().atMost(ofSeconds(30)).until(() -> relay.calls() - before, calls -> calls >= 8));
+        long before = RedisInstances.scriptCalls(relay);
+        CompletableFuture<Long> allSent = CompletableFuture.supplyAsync(() -> eventually()
+                .atMost(ofSeconds(30))
+                .until(() -> RedisInstances.scriptCalls(relay) - before, calls -> calls >= 8));
         relay.withholdRepliesUntil(allSent.exceptionally(timeout -> 0L));
 
         long served = successes(
@@ -68,17 +70,17 @@ class RoundTripsTest {
 
         assertThat(allSent).as("eight calls before the first reply").isCompletedWithValue(8L);
         assertThat(served).isEqualTo(8);
-        assertThat(relay.calls() - before).isEqualTo(8);
+        assertThat(RedisInstances.scriptCalls(relay) - before).isEqualTo(8);
     }
 
     @Test
     void aRefusalByTheSecondPolicyTakesOneRoundTripAndCostsNothing() {
         assertThat(app.get("/two", "X-Client", "early").statusCode()).isEqualTo(200);
-        long before = relay.calls();
+        long before = RedisInstances.scriptCalls(relay);
 
         assertThat(app.get("/two", "X-Client", "late").statusCode()).isEqualTo(429);
 
-        assertThat(relay.calls() - before).isOne();
+        assertThat(RedisInstances.scriptCalls(relay) - before).isOne();
         assertThat(app.bean(RateLimiters.class)
                         .policy("client")
                         .decide("late", 0)

@@ -6,6 +6,7 @@ import static java.time.temporal.ChronoUnit.MICROS;
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.store.Fingerprint;
 import dev.ratelimit.spring.store.StoreOptions;
+import dev.ratelimit.spring.store.shared.Instances;
 import io.lettuce.core.ScriptOutputType;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -18,7 +19,7 @@ import java.util.List;
 final class ScriptedLimit {
 
     private static final Script SCRIPT = new Script(
-            StoppedRedis.onStoppedClock(Script.read(
+            RedisFixture.onStoppedClock(Script.read(
                     "prelude",
                     "bucket",
                     "fixed-window",
@@ -45,7 +46,7 @@ final class ScriptedLimit {
     ScriptedLimit(StoppedRedis redis, String limit) {
         this.redis = redis;
         this.limits = Instances.limits(limit);
-        this.key = redis.store.names.policy(options.policy()) + Fingerprint.of("key");
+        this.key = RedisFixture.NAMES.policy(options.policy()) + Fingerprint.of("key");
     }
 
     static Step spend(long permits, long at) {
@@ -83,9 +84,7 @@ final class ScriptedLimit {
                 .putDouble((double) step.fresh));
         byte[][] keys = {key.getBytes(UTF_8)};
         byte[][] arguments = {new byte[64], PackedLimits.pack(limits, redis.time.epochNanos(), 0), out.array()};
-        byte[] reply = redis.store
-                .backend
-                .connection
+        byte[] reply = redis.connection
                 .<byte[]>send(commands -> SCRIPT.run(commands, keys, () -> true, arguments))
                 .join();
         ByteBuffer in = ByteBuffer.wrap(reply).order(ByteOrder.LITTLE_ENDIAN);

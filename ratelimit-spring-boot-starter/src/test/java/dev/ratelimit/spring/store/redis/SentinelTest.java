@@ -1,7 +1,7 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Instances.eventually;
-import static dev.ratelimit.spring.store.redis.Wiring.spend;
+import static dev.ratelimit.spring.store.shared.Applications.spend;
+import static dev.ratelimit.spring.store.shared.Instances.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.spring.support.RedisServer;

@@ -7,10 +7,12 @@ import static java.time.Duration.ofSeconds;
 import static java.time.temporal.ChronoUnit.MICROS;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.spring.store.Calls;
 import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.redis.ScriptedLimit.Mark;
 import dev.ratelimit.spring.store.redis.ScriptedLimit.Reading;
 import dev.ratelimit.spring.store.redis.ScriptedLimit.Step;
+import dev.ratelimit.spring.store.shared.Instances;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;

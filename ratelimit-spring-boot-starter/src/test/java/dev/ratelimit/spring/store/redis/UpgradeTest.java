@@ -1,14 +1,14 @@
 package dev.ratelimit.spring.store.redis;
 
-import static dev.ratelimit.spring.store.redis.Calls.allows;
-import static dev.ratelimit.spring.store.redis.Calls.keep;
-import static dev.ratelimit.spring.store.redis.Calls.peek;
-import static dev.ratelimit.spring.store.redis.Calls.remaining;
-import static dev.ratelimit.spring.store.redis.Calls.settle;
-import static dev.ratelimit.spring.store.redis.Calls.take;
-import static dev.ratelimit.spring.store.redis.Instances.eventually;
-import static dev.ratelimit.spring.store.redis.Instances.limits;
-import static dev.ratelimit.spring.store.redis.Instances.options;
+import static dev.ratelimit.spring.store.Calls.allows;
+import static dev.ratelimit.spring.store.Calls.keep;
+import static dev.ratelimit.spring.store.Calls.peek;
+import static dev.ratelimit.spring.store.Calls.remaining;
+import static dev.ratelimit.spring.store.Calls.settle;
+import static dev.ratelimit.spring.store.Calls.take;
+import static dev.ratelimit.spring.store.shared.Instances.eventually;
+import static dev.ratelimit.spring.store.shared.Instances.limits;
+import static dev.ratelimit.spring.store.shared.Instances.options;
 import static java.time.Duration.ofHours;
 import static java.time.Duration.ofMillis;
 import static java.time.Duration.ofMinutes;
