@@ -36,7 +36,8 @@ final class SlidingCounter extends LimitState {
     @Override
     synchronized boolean charge(long permits, long at, long now) {
         if (permits < 0) {
-            refund(-permits, -permits, at, at, now);
+            // A later window than the counted one has nothing to give back.
+            return at - start >= limit.periodNanos || refund(-permits, -permits, at, at, now);
         } else if (at >= Math.min(start, now - now % limit.periodNanos)) {
             add(permits, now, at);
         } else if (at >= start - limit.periodNanos) {

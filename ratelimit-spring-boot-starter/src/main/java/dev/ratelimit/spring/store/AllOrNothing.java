@@ -29,9 +29,25 @@ public final class AllOrNothing {
             this(new ArrayList<>(), new ArrayList<>(), new ArrayList<>());
         }
 
-        boolean mayQueue() {
-            return acquires.stream().anyMatch(acquire -> acquire.takes() && acquire.maxWaitNow() > 0);
+        Round round() {
+            if (acquires.stream().anyMatch(acquire -> acquire.takes() && acquire.maxWaitNow() > 0)) {
+                return Round.QUEUES;
+            }
+            boolean takesSlot = acquires.stream()
+                    .anyMatch(acquire ->
+                            acquire.takes() && acquire.keyspace().options.isForSlots());
+            return takesSlot ? Round.SLOTS : Round.OTHERS;
         }
+    }
+
+    /**
+     * The parts of a round are asked side by side. Slots come first, or the permits of callers that find none could start
+     * a ban or a warning before they are refunded. A place in a queue cannot always be refunded, so it comes last.
+     */
+    private enum Round {
+        SLOTS,
+        OTHERS,
+        QUEUES
     }
 
     private AllOrNothing(
@@ -93,17 +109,17 @@ public final class AllOrNothing {
         if (parts.size() == 1) {
             return ask.apply(call);
         }
-        // A place in a queue cannot always be refunded, so it is taken once all else has been granted.
-        return askAll(parts.values(), false)
-                .thenCompose(done -> askAll(parts.values(), true))
+        return askAll(parts.values(), Round.SLOTS)
+                .thenCompose(done -> askAll(parts.values(), Round.OTHERS))
+                .thenCompose(done -> askAll(parts.values(), Round.QUEUES))
                 .thenCompose(done -> isRefused() ? refund() : CompletableFuture.completedFuture(null))
                 .thenApply(done -> List.of(results));
     }
 
-    private CompletableFuture<?> askAll(Collection<Part> parts, boolean queues) {
+    private CompletableFuture<?> askAll(Collection<Part> parts, Round round) {
         CompletableFuture<?> all = CompletableFuture.completedFuture(null);
         for (Part part : parts) {
-            if (part.mayQueue() == queues) {
+            if (part.round() == round) {
                 // Memory answers at once, so after its refusal the later parts take nothing.
                 if (isRefused()) {
                     part.acquires.replaceAll(Acquire::withoutTaking);
