@@ -67,9 +67,18 @@ final class SlidingCounter extends LimitState {
     @Override
     synchronized LimitState read(LongSupplier in, long from, long to) {
         long period = limit.periodNanos;
-        start = Math.max(0, in.getAsLong() - from / period + to / period) * period;
+        start = in.getAsLong() * period;
         previous = in.getAsLong();
         current = in.getAsLong();
+        if (start > from) {
+            // A window that callers have queued for moves to the next true start.
+            start = -Math.floorDiv(from - to - start, period) * period;
+        } else if (from != to) {
+            // The true window may be further along, where the previous count would weigh less.
+            current = limit.permits() - remaining(limit, from);
+            previous = 0;
+            start = to - to % period;
+        }
         return this;
     }
 

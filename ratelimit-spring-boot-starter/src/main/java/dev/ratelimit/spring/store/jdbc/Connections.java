@@ -1,8 +1,15 @@
 package dev.ratelimit.spring.store.jdbc;
 
+import java.util.Queue;
+
+
 import com.zaxxer.hikari.HikariDataSource;
 import dev.ratelimit.spring.support.InvalidSettingException;
 import java.sql.Connection;
+import java.sql.Driver;
+import com.zaxxer.hikari.HikariConfigMXBean;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 import java.sql.SQLException;
 import java.util.Deque;
 import java.util.Objects;
@@ -32,25 +39,39 @@ final class Connections implements AutoCloseable {
 
     private final Supplier<DataSource> application;
     private final JdbcStoreConfiguration.Settings settings;
-    private final Deque<Connection> idle = new ConcurrentLinkedDeque<>();
+    
+/** They take turns, so that none lies unused until a firewall forgets it. */
+private final Queue<Connection> idle = new ConcurrentLinkedQueue<>();
+
     private volatile boolean closed;
 
     Connections(Supplier<DataSource> application, JdbcStoreConfiguration.Settings settings) {
         this.application = application;
         this.settings = settings;
         this.dialect = Dialect.of(settings.url() != null ? settings.url() : String.valueOf(source().getUrl()));
-        source();
+        requireDriver(source());
     }
 
     /** Opens a connection that commits each statement. The settings are read anew, as the password may have changed. */
     Connection open() throws SQLException {
         SimpleDriverDataSource source = source();
         Properties properties = new Properties();
-        // An answer that comes a little after the timeout still tells what has become of its calls.
-        properties.putAll(dialect.timeouts(settings.timeout().plusSeconds(3)));
+        properties.putAll(dialect.timeouts(new Timeouts(settings.timeout()).socket()));
         properties.putAll(Objects.requireNonNullElseGet(source.getConnectionProperties(), Properties::new));
         source.setConnectionProperties(properties);
         return source.getConnection();
+    }
+
+    /** A driver's own error would repeat the URL, with any password in it, at each attempt to connect. */
+    private static void requireDriver(SimpleDriverDataSource source) {
+        try {
+            Driver driver = source.getDriver();
+            if (driver == null || !driver.acceptsURL(source.getUrl())) {
+                throw cannotConnect("no driver accepts the URL");
+            }
+        } catch (SQLException e) {
+            throw cannotConnect("the driver cannot read the URL");
+        }
     }
 
     private SimpleDriverDataSource source() {
@@ -58,15 +79,22 @@ final class Connections implements AutoCloseable {
             if (settings.url() != null) {
                 return build(DataSourceBuilder.create().url(settings.url()));
             }
+            if (application.get().isWrapperFor(AbstractRoutingDataSource.class)) {
+                throw cannotConnect("the application's DataSource routes between several databases");
+            }
             SimpleDriverDataSource likePool = HAS_HIKARI ? Hikari.copy(application.get(), this::derive) : null;
             return likePool != null ? likePool : derive(application.get());
-        } catch (UnsupportedDataSourcePropertyException | IllegalStateException | IllegalArgumentException e) {
-            throw new InvalidSettingException(
-                    "ratelimit.jdbc.url",
-                    null,
-                    "The JDBC store opens connections of its own, and cannot tell how. Set this, with the username and "
-                            + "password, and add the database's driver. The cause: " + e.getMessage());
+        } catch (SQLException | UnsupportedDataSourcePropertyException | IllegalStateException | IllegalArgumentException e) {
+            throw cannotConnect(String.valueOf(e.getMessage()));
         }
+    }
+
+    private static InvalidSettingException cannotConnect(String cause) {
+        return new InvalidSettingException(
+                "ratelimit.jdbc.url",
+                null,
+                "The JDBC store opens connections of its own, and cannot tell how. Set this, with the username and "
+                        + "password, and add the database's driver. The cause: " + cause);
     }
 
     private SimpleDriverDataSource derive(DataSource original) {
@@ -91,7 +119,7 @@ final class Connections implements AutoCloseable {
 
     /** Takes back a connection whose transaction has ended. */
     void release(Connection connection) {
-        idle.push(connection);
+        idle.add(connection);
         if (closed) {
             closeIdle();
         }
@@ -114,7 +142,7 @@ final class Connections implements AutoCloseable {
 
         static @Nullable SimpleDriverDataSource copy(
                 DataSource application, Function<DataSource, SimpleDriverDataSource> derive) {
-            HikariDataSource pool = DataSourceUnwrapper.unwrap(application, HikariDataSource.class);
+            HikariDataSource pool = DataSourceUnwrapper.unwrap(application, HikariConfigMXBean.class, HikariDataSource.class);
             if (pool == null) {
                 return null;
             }

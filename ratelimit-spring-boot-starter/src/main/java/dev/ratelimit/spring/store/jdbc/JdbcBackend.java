@@ -1,5 +1,10 @@
 package dev.ratelimit.spring.store.jdbc;
 
+import java.util.concurrent.atomic.AtomicReference;
+import dev.ratelimit.spring.store.Fingerprint;
+import java.util.Objects;
+
+
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.store.Operation;
 import dev.ratelimit.spring.store.serialized.SerializedBackend;
@@ -30,6 +35,7 @@ import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
 final class JdbcBackend extends SerializedBackend {
 
     private static final String ONLY_SHARD = "";
+    private static final char AFTER_HEX = 'g';
     private static final int MOST_CONFLICTS = 16;
 
     private final Connections connections;
@@ -54,12 +60,11 @@ final class JdbcBackend extends SerializedBackend {
     JdbcBackend(Supplier<DataSource> application, JdbcStoreConfiguration.Settings settings, TimeSource time) {
         super(settings.prefix(), true, time);
         connections = new Connections(application, settings);
-        schema = new Schema(settings.table(), connections.dialect, settings.initializeSchema());
-        // Those who wait for a frozen instance's locks get them within their own timeout.
-        Duration longestSilence = settings.timeout().dividedBy(2).plusMillis(1);
+        Timeouts timeouts = new Timeouts(settings.timeout());
+        schema = new Schema(settings.table(), connections.dialect, settings.initializeSchema(), timeouts);
         table = connections.dialect == Dialect.POSTGRESQL
-                ? new PostgresTable(settings.table(), longestSilence)
-                : new Table(settings.table(), connections.dialect, longestSilence);
+                ? new PostgresTable(settings.table(), timeouts)
+                : new Table(settings.table(), connections.dialect, timeouts);
         var factory = new CustomizableThreadFactory("ratelimit-jdbc-");
         factory.setDaemon(true);
         threads = Executors.newCachedThreadPool(factory);
@@ -132,7 +137,7 @@ final class JdbcBackend extends SerializedBackend {
         long start = System.nanoTime();
         Table.Locked locked = table.lock(connection, transaction.names());
         clockOffset = locked.now() - time.epochNanos();
-        Transaction.Outcome<T> outcome = transaction.body().run(locked.rows(), locked.now());
+        Transaction.Outcome<T> outcome = transaction.run(locked.rows(), locked.now());
         if (outcome.writes().isEmpty()) {
             connection.rollback();
             return outcome.answer();
@@ -140,7 +145,7 @@ final class JdbcBackend extends SerializedBackend {
         if (!again.getAsBoolean()) {
             throw new NotRunException(null, true);
         }
-        if (System.nanoTime() - start > table.longestSilence.toNanos() / 2) {
+        if (System.nanoTime() - start > table.timeouts.silence().toNanos() / 2) {
             // After a pause the database may have ended the transaction. Finding that out now leaves nothing in doubt.
             table.now(connection);
         }
@@ -156,7 +161,7 @@ final class JdbcBackend extends SerializedBackend {
             isCommitting = true;
             connection.commit();
         } catch (SQLException e) {
-            if (isCommitting && SqlStates.isConnectionLost(e) && !SqlStates.isConflict(e)) {
+            if (isCommitting && !SqlStates.isRolledBack(e)) {
                 throw new CompletionException(e);
             }
             throw e;
@@ -208,7 +213,14 @@ final class JdbcBackend extends SerializedBackend {
 
     @Override
     public Supplier<CompletableFuture<Boolean>> deletion(String policy) {
-        return () -> inBackground(connection -> table.deleteKeysOf(connection, names.policy(policy)), () -> true);
+        String start = names.policy(policy) + Fingerprint.PREFIX;
+        // It passes over each id once, or keys that are in use would be deleted again and again.
+        AtomicReference<String> last = new AtomicReference<>(start);
+        return () -> inBackground(connection -> table.deleteBetween(connection, Objects.requireNonNull(last.get()), start + AFTER_HEX), () -> true)
+                .thenApply(more -> {
+                    more.ifPresent(last::set);
+                    return more.isPresent();
+                });
     }
 
     /** Each batch is followed by a pause as long as it took, which leaves the database half of its time. */
@@ -216,7 +228,7 @@ final class JdbcBackend extends SerializedBackend {
     public void deleteRecovered() {
         for (boolean more = true; more && !threads.isShutdown(); ) {
             long start = System.nanoTime();
-            more = inBackground(table::deleteRecovered, () -> true).join();
+            more = inBackground(table::deleteRecovered, () -> true).join().isPresent();
             LockSupport.parkNanos(System.nanoTime() - start);
         }
     }

@@ -17,15 +17,15 @@ final class PostgresTable extends Table {
     private final String add;
     private final String change;
 
-    PostgresTable(String name, Duration longestSilence) {
-        super(name, Dialect.POSTGRESQL, longestSilence);
+    PostgresTable(String name, Timeouts timeouts) {
+        super(name, Dialect.POSTGRESQL, timeouts);
         // The settings end with the transaction, as a pooler may give the session to others. The plan is made once, and
         // must still use the index when a table that was empty has grown.
         lock = """
-                SELECT set_config('idle_in_transaction_session_timeout', '%d', true),
+                SELECT set_config('idle_in_transaction_session_timeout', '%s', true), set_config('lock_timeout', '%s', true),
                   set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true);
                 SELECT id, state FROM %s WHERE id = ANY(?) ORDER BY id FOR UPDATE;
-                %s""".formatted(longestSilence.toMillis(), name, dialect.clock);
+                %s""".formatted(timeouts.silence().toMillis(), timeouts.lock().toMillis(), name, dialect.clock);
         String insert = "INSERT INTO " + name
                 + " (id, state, expires_at) SELECT * FROM unnest(?::text[], ?::bytea[], ?::int8[])";
         add = insert + ";";

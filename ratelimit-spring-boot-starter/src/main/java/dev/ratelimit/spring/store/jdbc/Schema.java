@@ -25,8 +25,9 @@ final class Schema {
     private final String unqualified;
     private final Dialect dialect;
     private final InitializeSchema initialize;
+private final Timeouts timeouts;
 
-    Schema(String table, Dialect dialect, InitializeSchema initialize) {
+    Schema(String table, Dialect dialect, InitializeSchema initialize, Timeouts timeouts) {
         Matcher parts = NAME.matcher(table);
         if (!parts.matches()) {
             throw new InvalidSettingException(
@@ -38,6 +39,7 @@ final class Schema {
         this.unqualified = parts.group(1);
         this.dialect = dialect;
         this.initialize = initialize;
+this.timeouts = timeouts;
     }
 
     /** Creates the table if it is missing and the settings allow it. The connection commits each statement. */
@@ -60,9 +62,12 @@ final class Schema {
         }
     }
 
+    /** It asks by deleting nothing, as a user who may not delete would otherwise let the table grow unnoticed. */
     private boolean exists(Connection connection) throws SQLException {
         try (Statement statement = connection.createStatement()) {
-            return statement.execute("SELECT id, state, expires_at FROM " + table + " WHERE 1 = 0");
+            statement.setQueryTimeout((int) timeouts.lock().toSeconds());
+            statement.execute("DELETE FROM " + table + " WHERE id = ''");
+            return true;
         } catch (SQLException e) {
             if (SqlStates.isMissingTable(e)) {
                 return false;

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.store.jdbc;
 
+import java.util.Optional;
+
+
 import dev.ratelimit.spring.store.Fingerprint;
 import dev.ratelimit.spring.store.serialized.Transaction;
 import java.sql.Connection;
@@ -30,16 +33,15 @@ class Table {
     protected final String name;
     protected final Dialect dialect;
 
-    /** The database ends a transaction whose instance is silent for this long, or its locks would stop all others. */
-    final Duration longestSilence;
+    final Timeouts timeouts;
 
     /** The rows that exist, and the database's time after they were locked. */
     record Locked(Map<String, byte[]> rows, long now) {}
 
-    Table(String name, Dialect dialect, Duration longestSilence) {
+    Table(String name, Dialect dialect, Timeouts timeouts) {
         this.name = name;
         this.dialect = dialect;
-        this.longestSilence = longestSilence;
+        this.timeouts = timeouts;
     }
 
     /** Sets up a new connection. At a stricter isolation, MySQL would lock the gap around a missing row. */
@@ -47,9 +49,9 @@ class Table {
         if (dialect == Dialect.MYSQL) {
             // Only MariaDB runs the comment. MySQL cannot tell an idle transaction from an idle connection.
             try (Statement statement = connection.createStatement()) {
-                statement.execute(
-                        "SET SESSION wait_timeout = 30 /*M! , wait_timeout = DEFAULT, idle_transaction_timeout = "
-                                + Math.max(1, longestSilence.toSeconds()) + " */");
+                statement.execute("""
+                        SET SESSION innodb_lock_wait_timeout = %1$s, lock_wait_timeout = %1$s, wait_timeout = 30
+                        /*M! , wait_timeout = DEFAULT, idle_transaction_timeout = %2$s */""".formatted(timeouts.lock().toSeconds(), Math.max(1, timeouts.silence().toSeconds())));
             }
         }
         if (connection.getTransactionIsolation() != Connection.TRANSACTION_READ_COMMITTED) {
@@ -128,20 +130,20 @@ class Table {
         return (seconds / EXPIRY_STEP + 1) * EXPIRY_STEP;
     }
 
-    /** Deletes a few of the rows that have recovered, and returns whether there may be more. */
-    final boolean deleteRecovered(Connection connection) throws SQLException {
-        return deleteSome(connection, "expires_at < ?", List.of(TimeUnit.NANOSECONDS.toSeconds(now(connection))));
+    /** Deletes a few of the rows that have recovered. Returns the last of them if there may be more. */
+    final Optional<String> deleteRecovered(Connection connection) throws SQLException {
+        return deleteSome(connection, "expires_at < ?", "", List.of(TimeUnit.NANOSECONDS.toSeconds(now(connection))));
     }
 
-    /** Deletes a few of the rows whose ids are a text and a fingerprint, and returns whether there may be more. */
-    final boolean deleteKeysOf(Connection connection, String policy) throws SQLException {
-        String first = policy + Fingerprint.PREFIX;
-        return deleteSome(connection, "id > ? AND id < ?", List.of(first, first + "g"));
+    /** Deletes the first few rows between two ids. Returns the last of them if there may be more. */
+    final Optional<String> deleteBetween(Connection connection, String after, String before) throws SQLException {
+        return deleteSome(connection, "id > ? AND id < ?", " ORDER BY id", List.of(after, before));
     }
 
-    private boolean deleteSome(Connection connection, String condition, List<?> values) throws SQLException {
+    private Optional<String> deleteSome(Connection connection, String condition, String order, List<?> values)
+            throws SQLException {
         SortedSet<String> ids = new TreeSet<>();
-        String sql = "SELECT id FROM " + name + " WHERE " + condition + " LIMIT " + DELETED_AT_ONCE;
+        String sql = "SELECT id FROM " + name + " WHERE " + condition + order + " LIMIT " + DELETED_AT_ONCE;
         try (PreparedStatement select = statement(connection, sql, values);
                 ResultSet found = select.executeQuery()) {
             while (found.next()) {
@@ -160,7 +162,7 @@ class Table {
             }
         }
         connection.commit();
-        return ids.size() == DELETED_AT_ONCE;
+        return ids.size() == DELETED_AT_ONCE ? Optional.of(ids.last()) : Optional.empty();
     }
 
     private static String times(int count, String placeholder) {

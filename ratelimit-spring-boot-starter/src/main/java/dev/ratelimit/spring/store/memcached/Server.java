@@ -81,7 +81,8 @@ final class Server implements AutoCloseable {
     /** Completes when there is a connection. Fails with the client's next attempt to make one, or after a time. */
     @SuppressWarnings("CollectionUndefinedEquality") // Each future stands for itself.
     CompletableFuture<?> connected(Duration limit) {
-        CompletableFuture<?> connection = client.connectFuture().toCompletableFuture();
+        // A copy, as the client only forgets a future that it has completed itself.
+CompletableFuture<?> connection = client.connectFuture().toCompletableFuture().copy();
         awaited.add(connection);
         return connection
                 .orTimeout(limit.toNanos(), TimeUnit.NANOSECONDS)
@@ -101,7 +102,7 @@ final class Server implements AutoCloseable {
             GetResult<byte[]> item = found.get(0);
             byte[] generation = generationOf(found.get(1), item);
             byte[] stored = item == null ? null : contentIn(generation, item.getValue());
-            var outcome = transaction.body().run(stored == null ? Map.of() : Map.of(name, stored), clock.getAsLong());
+            var outcome = transaction.run(stored == null ? Map.of() : Map.of(name, stored), clock.getAsLong());
             if (outcome.writes().isEmpty()) {
                 return CompletableFuture.completedFuture(outcome.answer());
             }

@@ -94,7 +94,7 @@ public abstract class SerializedBackend implements Backend {
             try {
                 byte[] bytes = stored.get(name);
                 keys.put(name, bytes == null ? new StoredKey(now) : StoredKey.read(bytes, limits, now, hasClock));
-            } catch (IllegalArgumentException e) {
+            } catch (RuntimeException e) {
                 unreadableKey.log(
                         "The rate limit key " + name + " in " + name() + " could not be read, and starts anew: "
                                 + e.getMessage(),

@@ -1,9 +1,13 @@
 package dev.ratelimit.spring.store.serialized;
 
+import org.springframework.core.io.ByteArrayResource;
+
+
 import dev.ratelimit.spring.store.shared.OverridesLife;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import org.springframework.core.io.support.PropertiesLoaderUtils;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -25,8 +29,7 @@ final class StoredOverrides {
     static Transaction<Map<String, String>> transaction(String name, Predicate<Properties> edit) {
         return Transaction.on(name, (stored, now) -> {
             try {
-                Properties values = new Properties();
-                values.load(new ByteArrayInputStream(stored.getOrDefault(name, new byte[0])));
+                Properties values = read(stored.getOrDefault(name, new byte[0]));
                 List<Transaction.Write> writes = new ArrayList<>();
                 if (edit.test(values)) {
                     var out = new ByteArrayOutputStream();
@@ -41,5 +44,14 @@ final class StoredOverrides {
                 throw new UncheckedIOException(e);
             }
         });
+    }
+
+    /** A record that is no properties file has no changes, and the next one replaces it. */
+    private static Properties read(byte[] bytes) throws IOException {
+        try {
+            return PropertiesLoaderUtils.loadProperties(new ByteArrayResource(bytes));
+        } catch (IllegalArgumentException e) {
+            return new Properties();
+        }
     }
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.store.serialized;
 
+import dev.ratelimit.spring.store.shared.NotRunException;
+
+
 import java.util.List;
 import java.util.Map;
 import java.util.SortedSet;
@@ -36,6 +39,15 @@ public record Transaction<T>(SortedSet<String> names, Body<T> body) {
      */
     @SuppressWarnings("ArrayRecordComponent") // Writes are never compared.
     public record Write(String name, byte[] bytes, long life) {}
+
+    /** Runs the body. Nothing has been written yet, so its failure leaves no doubt. */
+    public Outcome<T> run(Map<String, byte[]> stored, long now) {
+        try {
+            return body.run(stored, now);
+        } catch (RuntimeException e) {
+            throw new NotRunException(e, true);
+        }
+    }
 
     /** Returns a transaction on one record. */
     public static <T> Transaction<T> on(String name, Body<T> body) {

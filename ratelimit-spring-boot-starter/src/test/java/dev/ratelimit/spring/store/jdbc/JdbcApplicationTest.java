@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.store.jdbc;
 
+import org.springframework.beans.factory.config.BeanPostProcessor;
+
+
 import static dev.ratelimit.spring.store.shared.Applications.spend;
 import static dev.ratelimit.spring.store.shared.Instances.successes;
 import static dev.ratelimit.spring.support.Contexts.startupError;
@@ -12,6 +15,7 @@ import dev.ratelimit.spring.support.InvalidSettingException;
 import dev.ratelimit.spring.support.MariaDbServer;
 import dev.ratelimit.spring.support.PostgresServer;
 import java.sql.Connection;
+import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -185,5 +189,30 @@ class JdbcApplicationTest {
             created.withPropertyValues("ratelimit.jdbc.prefix=" + prefix)
                     .run(context -> assertThat(spend(context, "ann")).isEqualTo(9));
         }
+    }
+
+    @Test
+    void aUrlThatNoDriverAcceptsStopsStartupAndIsNotShown() {
+        application
+                .withPropertyValues("ratelimit.jdbc.url=" + url.replace("jdbc:", "jdbc:wrapped:"))
+                .run(context -> assertThat(startupError(context)).contains("no driver accepts").doesNotContain("wrapped"));
+    }
+
+    @Test
+    void aPoolBehindAWrapperIsFound() {
+        application
+                .withPropertyValues(CREATE)
+                .withBean(BeanPostProcessor.class, () -> new BeanPostProcessor() {
+                    @Override
+                    public Object postProcessAfterInitialization(Object bean, String name) {
+                        return bean instanceof DataSource pool
+                                ? Proxy.newProxyInstance(
+                                        getClass().getClassLoader(),
+                                        new Class<?>[] {DataSource.class},
+                                        (proxy, method, arguments) -> method.invoke(pool, arguments))
+                                : bean;
+                    }
+                })
+                .run(context -> assertThat(spend(context, "ann")).isEqualTo(9));
     }
 }

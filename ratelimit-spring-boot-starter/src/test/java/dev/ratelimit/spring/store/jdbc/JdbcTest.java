@@ -1,5 +1,14 @@
 package dev.ratelimit.spring.store.jdbc;
 
+import dev.ratelimit.spring.support.DatabaseServer;
+
+
+import java.util.concurrent.Callable;
+import org.springframework.jdbc.core.JdbcTemplate;
+import java.sql.SQLException;
+import org.junit.jupiter.api.Test;
+
+
 import static dev.ratelimit.spring.store.Calls.allows;
 import static dev.ratelimit.spring.store.Calls.remaining;
 import static dev.ratelimit.spring.store.Calls.take;
@@ -24,6 +33,9 @@ import dev.ratelimit.spring.store.shared.StoreFixture;
 import dev.ratelimit.spring.store.shared.StoreKind;
 import dev.ratelimit.spring.support.Relay;
 import java.time.Duration;
+import java.sql.DriverManager;
+import java.sql.Connection;
+import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -161,5 +173,38 @@ class JdbcTest {
 
         assertThat(take(keys, "key", TEN).decision().remaining()).isEqualTo(8);
         assertThat(instance.status.failures()).isZero();
+    }
+
+    @Test
+    void aResetOfAllKeysEndsAlthoughTheyAreUsedAgainMeanwhile() {
+        StoreFixture database = instances.own(StoreKind.H2.open());
+        Instance instance = instances.on(StoreKind.H2, database.address(), AMPLE);
+        Keyspace keys = instance.open(options);
+        var deletion = instance.backend.deletion(options.policy());
+
+        int rounds = 0;
+        do {
+            IntStream.range(0, 450).forEach(i -> take(keys, "key" + i, TEN));
+        } while (deletion.get().join() && ++rounds < 5);
+
+        assertThat(rounds).isEqualTo(2);
+    }
+
+    @Test
+    void aRowThatSomebodyKeepsLockedStrandsNoConnectionInTheDatabase() throws SQLException {
+        StoreFixture database = instances.own(StoreKind.POSTGRESQL.open());
+        Keyspace keys = instances.on(StoreKind.POSTGRESQL, database.address(), Duration.ofMillis(100)).open(options);
+        take(instances.on(StoreKind.POSTGRESQL, database.address(), AMPLE).open(options), "key", TEN);
+
+        try (Connection operator = DriverManager.getConnection(database.address(), DatabaseServer.USER, DatabaseServer.PASSWORD)) {
+            operator.setAutoCommit(false);
+            JdbcTemplate sql = new JdbcTemplate(new SingleConnectionDataSource(operator, true));
+            sql.update("UPDATE rate_limits SET expires_at = expires_at WHERE id LIKE '%sha256=%'");
+            Callable<Integer> waiting = () -> sql.queryForObject(
+                    "SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))", Integer.class);
+
+            eventually().until(() -> !allows(keys, "key", TEN) && waiting.call() > 0);
+            eventually().until(() -> waiting.call() == 0);
+        }
     }
 }

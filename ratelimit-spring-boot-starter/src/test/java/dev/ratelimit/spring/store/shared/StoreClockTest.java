@@ -128,4 +128,17 @@ class StoreClockTest {
                         .retryAfter())
                 .isEqualTo(BAN);
     }
+
+    @Test
+    void aClockThatStepsBackAcrossTheStartOfAWindowFreesNoSlidingCounter() {
+        Limits limits = limits("100/min sliding-counter");
+        Keyspace keys = stopped.store.open(options());
+        take(keys, "key", limits, 100);
+        stopped.advance(Duration.ofSeconds(61));
+        take(keys, "key", limits);
+
+        stopped.fixture.setClock(stopped.time.epochNanos() - Duration.ofSeconds(5).toNanos());
+
+        assertThat(remaining(keys, "key", limits)).isZero();
+    }
 }
