@@ -167,9 +167,14 @@ abstract class LimitState {
 
     /**
      * Parks for the shortest time there is after a lost compare-and-set, so that the winner gets a run of turns with the
-     * cache line to itself. Spinning, for any length, gave as little as two thirds of the throughput.
+     * cache line to itself. Spinning, for any length, gave as little as two thirds of the throughput. An event
+     * loop spins all the same, because parking would hold up all its connections.
      */
     static void backOff() {
-        LockSupport.parkNanos(1);
+        if (EventLoopTypes.includeCurrentThread()) {
+            Thread.onSpinWait();
+        } else {
+            LockSupport.parkNanos(1);
+        }
     }
 }

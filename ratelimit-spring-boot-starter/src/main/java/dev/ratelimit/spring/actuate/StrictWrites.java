@@ -19,6 +19,13 @@ import org.springframework.web.context.request.RequestContextHolder;
  */
 final class StrictWrites implements OperationInvokerAdvisor {
 
+    /** Never the parser's own message, which quotes the body and so perhaps a key. */
+    static final String UNREADABLE_BODY = "{\"error\":\"The body must be a JSON object whose values are strings. "
+            + "Put several limits in one string, with commas between them.\"}";
+
+    /** The field in which {@link ReactiveWrites} repeats the path's variable, as no thread knows a WebFlux request. */
+    static final String SELECTOR_IN_PATH = "ratelimit.path";
+
     /** Spelt out, as Spring MVC is optional. */
     private static final String PATH_VARIABLES = "org.springframework.web.servlet.HandlerMapping.uriTemplateVariables";
 
@@ -44,7 +51,7 @@ final class StrictWrites implements OperationInvokerAdvisor {
     private static @Nullable String fault(Map<String, Object> arguments, List<String> known) {
         for (Map.Entry<String, Object> argument : arguments.entrySet()) {
             String name = argument.getKey();
-            if (!known.contains(name) && !name.equals("_csrf") && !isFromPath(argument)) {
+            if (!known.contains(name) && !name.equals("_csrf") && !isFromPath(argument, arguments)) {
                 // A key that was pasted without "key=" arrives as a name, and must not be repeated.
                 return "There is no " + (name.matches("[A-Za-z]{1,12}") ? "field '" + name + "'" : "such field")
                         + ". Use " + known + ".";
@@ -57,12 +64,15 @@ final class StrictWrites implements OperationInvokerAdvisor {
     }
 
     /** The actuator lets a field replace the path's variable, which would get round access rules that go by path. */
-    private static boolean isFromPath(Map.Entry<String, Object> argument) {
+    private static boolean isFromPath(Map.Entry<String, Object> argument, Map<String, Object> arguments) {
         RequestAttributes request = RequestContextHolder.getRequestAttributes();
         if (request != null
                 && request.getAttribute(PATH_VARIABLES, RequestAttributes.SCOPE_REQUEST) instanceof Map<?, ?> path) {
             return path.entrySet().contains(argument);
         }
-        return argument.getKey().equals(RateLimitsEndpoint.SELECTOR);
+        Object inPath = arguments.get(SELECTOR_IN_PATH);
+        return argument.getKey().equals(RateLimitsEndpoint.SELECTOR)
+                ? inPath == null || inPath.equals(argument.getValue())
+                : argument.getKey().equals(SELECTOR_IN_PATH);
     }
 }

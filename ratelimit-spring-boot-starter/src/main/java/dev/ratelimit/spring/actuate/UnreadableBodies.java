@@ -18,14 +18,12 @@ import org.springframework.web.servlet.View;
 /** Names the cause when Spring MVC cannot read the body of a write, which then never reaches the endpoint. */
 final class UnreadableBodies implements HandlerExceptionResolver, Ordered {
 
-    /** Never the parser's own message, which quotes the body and so perhaps a key. */
-    private static final String ANSWER = "{\"error\":\"The body must be a JSON object whose values are strings. "
-            + "Put several limits in one string, with commas between them.\"}";
+    
 
     private static final View BAD_REQUEST = (model, request, response) -> {
         response.setStatus(HttpServletResponse.SC_BAD_REQUEST);
         response.setContentType(MediaType.APPLICATION_JSON_VALUE);
-        response.getOutputStream().write(ANSWER.getBytes(StandardCharsets.UTF_8));
+        response.getOutputStream().write(StrictWrites.UNREADABLE_BODY.getBytes(StandardCharsets.UTF_8));
     };
 
     private final ObjectProvider<PathMappedEndpoints> endpoints;

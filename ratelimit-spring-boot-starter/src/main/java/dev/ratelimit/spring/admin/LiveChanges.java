@@ -1,5 +1,11 @@
 package dev.ratelimit.spring.admin;
 
+import java.util.concurrent.CompletableFuture;
+import dev.ratelimit.spring.support.EventLoops;
+
+
+import org.springframework.core.task.TaskRejectedException;
+
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.store.OverrideStore;
 import java.time.Duration;
@@ -130,12 +136,29 @@ public final class LiveChanges implements SmartLifecycle {
         pollsSinceUse.set(0);
     }
 
+    /** As {@link #noteUse}, but an event loop leaves the reading to the poller's thread. */
+    private CompletableFuture<?> catchUp() {
+        ThreadPoolTaskScheduler scheduler = poller;
+        if (!EventLoops.isCurrent()) {
+            noteUse();
+        } else if (!isIdle()) {
+            pollsSinceUse.set(0);
+        } else if (scheduler != null) {
+            try {
+                return scheduler.submitCompletable(this::noteUse);
+            } catch (TaskRejectedException stopped) {
+                log.debug("The live changes of rate limits are not read again, as the application is closing", stopped);
+            }
+        }
+        return CompletableFuture.completedFuture(true);
+    }
+
     private boolean isIdle() {
         return pollsSinceUse.get() > POLLS_AFTER_USE;
     }
 
     void poll() {
-        policies.all().forEach(policy -> policy.beforeNextUse(this::noteUse));
+        policies.all().forEach(policy -> policy.beforeNextUse(this::catchUp));
         if (pollsSinceUse.incrementAndGet() % POLLS_BETWEEN_IDLE_READS == 0 || !isIdle()) {
             follow(Objects.requireNonNull(shared));
         }

@@ -82,21 +82,7 @@ public final class AspectConfiguration {
         return policies.forCode(current::get);
     }
 
-    @Bean
-    @Lazy(false)
-    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
-    InitializingBean rateLimitWebFluxCheck(Policies policies, LimitedMethods methods) {
-        return () -> {
-            if (methods.anyOnHandler()
-                    || policies.all().stream()
-                            .anyMatch(policy -> !policy.spec().paths().isEmpty())) {
-                throw new InvalidSettingException(
-                        "ratelimit.policies.*.paths, or @RateLimited on a controller",
-                        null,
-                        "Requests are limited in Spring MVC only. In WebFlux, call RateLimiters from a WebFilter.");
-            }
-        };
-    }
+    
 
     /** Boot registers no proxy creator for some values of {@code spring.aop.*}, and no annotation would then work. */
     static final class AutoProxying implements ImportBeanDefinitionRegistrar {

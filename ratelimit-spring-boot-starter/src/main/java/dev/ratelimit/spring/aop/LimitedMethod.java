@@ -1,5 +1,9 @@
 package dev.ratelimit.spring.aop;
 
+import dev.ratelimit.spring.engine.AsyncRequest;
+import dev.ratelimit.spring.engine.CurrentCaller;
+
+
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Admission;
 import dev.ratelimit.spring.engine.Caller;
@@ -27,6 +31,9 @@ import org.springframework.scheduling.annotation.Async;
 public final class LimitedMethod {
 
     private static final Object[] NO_ARGUMENTS = {};
+
+    /** A refusal that was decided ahead of the call, for the call to answer with its fallback. */
+    private record Refused(Claim claim, Fallback fallback) {}
 
     final boolean isHandler;
 
@@ -74,6 +81,48 @@ public final class LimitedMethod {
         }
     }
 
+    /** As {@link #prepay}, without waiting. The future fails with the refusal. */
+    public CompletableFuture<?> prepayAsync(AsyncRequest request) {
+        return prepayAsync(request, NO_ARGUMENTS);
+    }
+
+    /** Decides the handler's call, unless that has been done. The future fails with a refusal that has no fallback. */
+    public CompletableFuture<?> prepayAsync(AsyncRequest request, @Nullable Object[] arguments) {
+        if (request.admission().hasPrepaid(this)) {
+            return CompletableFuture.completedFuture(true);
+        }
+        return prepare(request).thenCompose(ready -> {
+            List<Claim> claims = claims(request, arguments);
+            return request.prepay(this, claims).thenCompose(refusing -> conclude(request, claims, refusing));
+        });
+    }
+
+    private CompletableFuture<Boolean> conclude(AsyncRequest request, List<Claim> claims, @Nullable Claim refusing) {
+        if (refusing != null) {
+            Fallback fallback = fallback(claims, refusing);
+            if (fallback == null) {
+                return request.admission()
+                        .withdrawAsync()
+                        .thenCompose(refunded -> CompletableFuture.failedFuture(refusing.toException()));
+            }
+            request.notes().put(this, new Refused(refusing, fallback));
+        }
+        return CompletableFuture.completedFuture(true);
+    }
+
+    private CompletableFuture<?> prepare(AsyncRequest request) {
+        CompletableFuture<?> ready = CompletableFuture.completedFuture(true);
+        for (Rule rule : rules) {
+            ready = ready.thenCompose(earlier -> request.prepare(rule.policy(), rule.key()));
+        }
+        return ready;
+    }
+
+    /** Returns whether a call is made only when its result gets a subscriber, who tells it the request. */
+    public boolean isDeferred() {
+        return completion.publishers != null;
+    }
+
     @Nullable
     @SuppressWarnings("FutureReturnValueIgnored") // The proxy hands a future on to the method's caller.
     Object invoke(MethodInvocation call) throws Throwable {
@@ -105,7 +154,7 @@ public final class LimitedMethod {
         boolean readsNow = isKnown(thread)
                 && Stream.of(rules).noneMatch(rule -> rule.policy().isOff());
         List<Claim> asked = readsNow ? claims(thread, call.getArguments()) : null;
-        return publishers.defer((known, mayBlock) -> {
+        return publishers.defer(request -> start(call, request), (known, mayBlock) -> {
             Caller caller = known != null ? known : asked != null ? thread : callers.get();
             List<Claim> claims = known == null && asked != null
                     ? asked.stream().map(Claim::copy).toList()
@@ -119,6 +168,15 @@ public final class LimitedMethod {
             }
             return callAsync(call.invocableClone(), caller, claims, mayBlock, Publishers.AFTER_WAIT);
         });
+    }
+
+    private Publishers.Start start(ProxyMethodInvocation call, AsyncRequest request) {
+        if (!isHandler || !request.entersHandler(call.getMethod())) {
+            return new Publishers.Start(prepare(request), null);
+        }
+        return new Publishers.Start(
+                prepayAsync(request, call.getArguments()),
+                () -> CurrentCaller.as(request, () -> invokeHandler(call.invocableClone(), request, request)));
     }
 
     private static boolean isKnown(Caller caller) {
@@ -189,6 +247,10 @@ public final class LimitedMethod {
 
     /** A handler's claims join those of its request, which share their headers and are refunded if it is refused. */
     private @Nullable Object invokeHandler(MethodInvocation call, Caller caller, Request request) throws Throwable {
+        if (request instanceof AsyncRequest async && async.notes().remove(this) instanceof Refused refused) {
+            request.handlerStarts();
+            return refuse(call, refused.claim, refused.fallback);
+        }
         Admission admission = request.admission();
         List<Claim> claims = admission.redeem(this) ? List.of() : claims(caller, call.getArguments());
         Claim refusing = admission.admit(claims);

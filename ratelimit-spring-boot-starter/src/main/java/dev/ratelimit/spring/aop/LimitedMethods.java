@@ -119,11 +119,11 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         }
     }
 
-    /** Returns whether any request handler is limited. */
-    boolean anyOnHandler() {
-        return byType.entrySet().stream()
-                .anyMatch(type -> type.getValue().keySet().stream()
-                        .anyMatch(method -> EntryPoint.MVC.calls(type.getKey(), method)));
+    /** Returns a controller's handler, if it is limited. */
+    public @Nullable LimitedMethod handler(Object controller, Method handler) {
+        return controller instanceof Advised proxy
+                ? byType.getOrDefault(AopUtils.getTargetClass(proxy), Map.of()).get(handler)
+                : null;
     }
 
     /**
@@ -131,12 +131,8 @@ public final class LimitedMethods implements SmartInitializingSingleton {
      * limiter, such as method security, has to see the call first.
      */
     public @Nullable LimitedMethod decidableEarly(Object controller, Method handler) {
-        if (!(controller instanceof Advised proxy)) {
-            return null;
-        }
-        LimitedMethod method =
-                byType.getOrDefault(AopUtils.getTargetClass(proxy), Map.of()).get(handler);
-        return method != null && !method.needsCall && advisor.isOutermostIn(proxy) ? method : null;
+        LimitedMethod method = handler(controller, handler);
+        return method != null && !method.needsCall && advisor.isOutermostIn((Advised) controller) ? method : null;
     }
 
     /** Returns the policies that a bean's method names in its annotations. */

@@ -1,5 +1,9 @@
 package dev.ratelimit.spring.aop;
 
+import dev.ratelimit.spring.engine.AsyncRequest;
+import java.util.concurrent.CompletableFuture;
+
+
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.CurrentCaller;
 import java.lang.reflect.Method;
@@ -30,6 +34,19 @@ final class Publishers {
         AsyncCall start(@Nullable Caller known, boolean mayBlock);
     }
 
+    /** What happens first for a subscriber within a request that has no thread. */
+    interface InRequest {
+        Start start(AsyncRequest request);
+    }
+
+    /**
+     * How such a call starts.
+     *
+     * @param ready what it has to wait for
+     * @param handler makes the call if it is the request's handler, which that has then decided
+     */
+    record Start(CompletableFuture<?> ready, CurrentCaller.@Nullable Work handler) {}
+
     private Publishers(ReactiveAdapter adapter) {
         this.adapter = adapter;
     }
@@ -55,13 +72,30 @@ final class Publishers {
     }
 
     /** Returns a publisher that makes a call for each subscriber. */
-    Object defer(Subscription subscription) {
-        Flux<Object> deferred = Flux.deferContextual(context -> Flux.using(
-                () -> subscription.start(
-                        context.getOrDefault(CurrentCaller.ATTRIBUTE, null), !Schedulers.isInNonBlockingThread()),
-                call -> Mono.fromFuture(call.returned, true).flatMapMany(this::toPublisher),
-                AsyncCall::close));
+    Object defer(InRequest inRequest, Subscription subscription) {
+        Flux<Object> deferred = Flux.deferContextual(context -> {
+            Caller known = context.getOrDefault(CurrentCaller.ATTRIBUTE, null);
+            Flux<Object> ownCall = Flux.using(
+                    () -> subscription.start(known, !Schedulers.isInNonBlockingThread()),
+                    call -> Mono.fromFuture(call.returned, true).flatMapMany(this::toPublisher),
+                    AsyncCall::close);
+            if (!(known instanceof AsyncRequest request)) {
+                return ownCall;
+            }
+            Start start = inRequest.start(request);
+            CurrentCaller.Work handler = start.handler;
+            return Mono.fromFuture(start.ready, true).thenMany(handler == null ? ownCall : Flux.defer(() -> call(handler)));
+        });
         return adapter.fromPublisher(hasManyValues() ? deferred : deferred.singleOrEmpty());
+    }
+
+    private Publisher<Object> call(CurrentCaller.Work handler) {
+        try {
+            Object returned = handler.run();
+            return returned == null ? Mono.empty() : toPublisher(returned);
+        } catch (Throwable failure) {
+            return Mono.error(failure);
+        }
     }
 
     /** The fallback of a function that suspends need not suspend, and then returns a plain value. */

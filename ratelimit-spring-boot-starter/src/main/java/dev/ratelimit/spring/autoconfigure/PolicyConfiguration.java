@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.autoconfigure;
 
+import dev.ratelimit.spring.http.WebSettings;
+
+
 import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
 import dev.ratelimit.spring.LimitResolver;
@@ -39,6 +42,7 @@ final class PolicyConfiguration {
 
     private static final int DEFAULT_SERVER_THREADS = 200;
     private static final int WAITING_VIRTUAL_THREADS = 1000;
+    private static final int WAITING_WITHOUT_THREADS = 10_000;
 
     /** Runs ahead of binding, whose own errors for a misplaced property name no fix. */
     @Bean
@@ -59,10 +63,10 @@ final class PolicyConfiguration {
     }
 
     @Bean
-    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
-    ServletConfiguration.Settings rateLimitServletSettings(RateLimitProperties properties, Environment environment) {
+    @ConditionalOnWebApplication
+    WebSettings rateLimitWebSettings(RateLimitProperties properties, Environment environment) {
         ServerSettings server = new ServerSettings(environment);
-        return new ServletConfiguration.Settings(
+        return new WebSettings(
                 server.clientAddresses(properties), server.mappings(), server.securityOrder());
     }
 
@@ -71,19 +75,21 @@ final class PolicyConfiguration {
     OpenApiConfiguration.Settings rateLimitOpenApiSettings(RateLimitProperties properties, ApplicationContext context) {
         return new OpenApiConfiguration.Settings(
                 properties.openapi().enabled(),
-                beanNames(context, RejectionHandler.class).isEmpty());
+                WebResolvers.names(context, RejectionHandler.class).isEmpty());
     }
 
     @Bean
-    Defaults rateLimitDefaults(RateLimitProperties properties, ApplicationContext context) {
-        return new Defaults(
+Defaults rateLimitDefaults(RateLimitProperties properties, ApplicationContext context) {
+WebResolvers.requireFit(context);
+return new Defaults(
+
                 reading(
                         "ratelimit.store",
                         properties.store(),
                         () -> StoreConfiguration.store(properties.store(), context)),
                 properties.onStoreFailure(),
                 zone(properties.zone()),
-                beanNames(context, KeyResolver.class));
+                WebResolvers.keyResolvers(context));
     }
 
     @Bean
@@ -104,9 +110,9 @@ final class PolicyConfiguration {
             HeapBound bound,
             LateResolver limitResolver,
             ApplicationContext context) {
-        boolean hasLimitResolver = !beanNames(context, LimitResolver.class).isEmpty();
+        boolean hasLimitResolver = !WebResolvers.names(context, LimitResolver.class).isEmpty();
         Policies policies = new Policies(
-                maxWaiting(properties, context.getEnvironment()),
+                maxWaiting(properties, context),
                 bound,
                 event -> context.publishEvent(new Announcement(context, event)),
                 context::publishEvent,
@@ -122,13 +128,11 @@ final class PolicyConfiguration {
 
     /** Returns whether the application has a resolver that can put a caller in a tier. */
     static boolean choosesTiers(ListableBeanFactory beans) {
-        return !beanNames(beans, LimitResolver.class).isEmpty()
-                || !beanNames(beans, TierResolver.class).isEmpty();
+        return !WebResolvers.names(beans, LimitResolver.class).isEmpty()
+                || WebResolvers.chooseTiers(beans);
     }
 
-    private static Set<String> beanNames(ListableBeanFactory beans, Class<?> type) {
-        return Set.of(BeanFactoryUtils.beanNamesForTypeIncludingAncestors(beans, type, true, false));
-    }
+
 
     private static ZoneId zone(String text) {
         String id = ZoneId.getAvailableZoneIds().stream()
@@ -142,8 +146,8 @@ final class PolicyConfiguration {
         }
     }
 
-    /** Each waiting request holds a thread, so the default leaves most of them to the rest of the application. */
-    private static int maxWaiting(RateLimitProperties properties, Environment environment) {
+    /** In a servlet application each waiting request holds a thread, so the default leaves most of them to the rest of the application. */
+    private static int maxWaiting(RateLimitProperties properties, ApplicationContext context) {
         Integer configured = properties.maxWaiting();
         if (configured != null && configured < 0) {
             throw new InvalidSettingException("ratelimit.max-waiting", configured, "Use 0 or more.");
@@ -151,7 +155,11 @@ final class PolicyConfiguration {
         if (configured != null) {
             return configured;
         }
-        if (Runtime.version().feature() >= 21
+        if (WebResolvers.isReactive(context)) {
+ return WAITING_WITHOUT_THREADS;
+}
+ Environment environment = context.getEnvironment();
+if (Runtime.version().feature() >= 21
                 && environment.getProperty("spring.threads.virtual.enabled", Boolean.class, false)) {
             return WAITING_VIRTUAL_THREADS;
         }

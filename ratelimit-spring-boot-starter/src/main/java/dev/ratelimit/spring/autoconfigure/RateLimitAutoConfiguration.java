@@ -1,5 +1,9 @@
 package dev.ratelimit.spring.autoconfigure;
 
+import dev.ratelimit.spring.reactive.ReactiveConfiguration;
+import dev.ratelimit.spring.actuate.ReactiveEndpointConfiguration;
+
+
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.actuate.ActuatorConfiguration;
 import dev.ratelimit.spring.aop.AspectConfiguration;
@@ -40,6 +44,8 @@ public final class RateLimitAutoConfiguration {
         StoreConfiguration.class,
         AspectConfiguration.class,
         ServletConfiguration.class,
+ ReactiveConfiguration.class,
+ ReactiveEndpointConfiguration.class,
         JerseyConfiguration.class,
         PatternCheckConfiguration.class,
         StompConfiguration.class,

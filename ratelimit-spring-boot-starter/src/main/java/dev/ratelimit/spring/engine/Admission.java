@@ -65,7 +65,19 @@ public final class Admission {
     public CompletableFuture<@Nullable Claim> admitAsync(
             List<Claim> asked, boolean mayBlock, Executor executor, CompletableFuture<?> abandoned) {
         List<Claim> stage = unpaid(asked);
-        AsyncDecision decision = new AsyncDecision(new Stage(stage, room, false), executor, abandoned);
+        return decideAsync(stage, new AsyncDecision(new Stage(stage, room, false), executor, abandoned), mayBlock);
+    }
+
+    /** As {@link #admitAsync}, for a request of a server without a thread for each. It counts toward {@code max-waiting}. */
+    public CompletableFuture<@Nullable Claim> admitRequest(
+            List<Claim> asked, Executor executor, CompletableFuture<?> abandoned) {
+        List<Claim> stage = unpaid(asked);
+        return stage.isEmpty()
+                ? CompletableFuture.completedFuture(null)
+                : decideAsync(stage, new AsyncDecision(Stage.ofAsyncRequest(stage, room), executor, abandoned), false);
+    }
+
+    private CompletableFuture<@Nullable Claim> decideAsync(List<Claim> stage, AsyncDecision decision, boolean mayBlock) {
         decision.start(mayBlock);
         return decision.result.whenComplete((refusing, failure) -> add(stage));
     }
@@ -112,7 +124,17 @@ public final class Admission {
     /** Decides a call's stage as {@link #admit} does, before it is certain that the call will happen. */
     public @Nullable Claim prepay(Object call, List<Claim> asked) {
         int earlier = claims.size();
-        Claim refusing = admit(asked);
+        return notePrepaid(call, earlier, admit(asked));
+    }
+
+    /** As {@link #prepay}, by way of {@link #admitRequest}. */
+    public CompletableFuture<@Nullable Claim> prepayRequest(
+            Object call, List<Claim> asked, Executor executor, CompletableFuture<?> abandoned) {
+        int earlier = claims.size();
+        return admitRequest(asked, executor, abandoned).thenApply(refusing -> notePrepaid(call, earlier, refusing));
+    }
+
+    private @Nullable Claim notePrepaid(Object call, int earlier, @Nullable Claim refusing) {
         if (refusing == null) {
             prepaidCall = call;
             prepaid = claims.subList(earlier, claims.size());
@@ -120,9 +142,14 @@ public final class Admission {
         return refusing;
     }
 
+    /** Returns whether a call has been paid for, and has yet to start. */
+    public boolean hasPrepaid(Object call) {
+        return prepaidCall == call;
+    }
+
     /** Returns whether a call that is now starting has been paid for. */
     public boolean redeem(Object call) {
-        if (prepaidCall != call) {
+        if (!hasPrepaid(call)) {
             return false;
         }
         prepaidCall = null;
@@ -135,7 +162,7 @@ public final class Admission {
         List<Claim> unused = prepaid;
         prepaidCall = null;
         if (!unused.isEmpty()) {
-            refund(unused, unused::contains);
+            refund(unused, unused::contains).await();
             prepaid = List.of();
         }
     }
@@ -147,37 +174,58 @@ public final class Admission {
 
     /** Refunds all but the work done, for a request that is turned away. A refusal is no outcome to count. */
     public void withdraw() {
-        refund(claims.subList(committed, claims.size()), hold -> true);
+        withdrawal().await();
     }
 
-    private void refund(List<Claim> charges, Predicate<Claim> whichHolds) {
+    /** As {@link #withdraw}, and returns what completes when the claims know what their keys have left. */
+    public CompletableFuture<?> withdrawAsync() {
+        return withdrawal().submit();
+    }
+
+    private Settlement withdrawal() {
+        return refund(claims.subList(committed, claims.size()), hold -> true);
+    }
+
+    private Settlement refund(List<Claim> charges, Predicate<Claim> whichHolds) {
         List<Claim> refunds = removeHolds(whichHolds);
         for (Claim claim : charges) {
             if (claim.isGranted() && claim.countOnly() == null) {
                 refunds = join(refunds, List.of(claim));
             }
         }
-        if (!refunds.isEmpty()) {
-            Settlement settlement = new Settlement();
-            refunds.forEach(claim -> claim.refund(settlement));
-            settlement.await();
-        }
+        Settlement settlement = new Settlement();
+        refunds.forEach(claim -> claim.refund(settlement));
+        return settlement;
     }
 
     /** Returns the nanoseconds until a repeat would be admitted. It asks the store if an earlier stage used a limit up. */
     public long askRetryAfter() {
-        long longest = 0;
+        return longestWait(repeats().await());
+    }
+
+    /** As {@link #askRetryAfter}, without waiting for the store. */
+    public CompletableFuture<Long> askRetryAfterAsync() {
+        return repeats().execute().thenApply(this::longestWait);
+    }
+
+    private Call repeats() {
         List<Acquire> repeats = new ArrayList<>(0);
         for (Claim claim : claims) {
-            longest = Math.max(longest, claim.refuses() ? claim.decision().waitNanos() : 0);
             Acquire repeat = claim.repeat();
             if (repeat != null) {
                 repeats.add(repeat);
             }
         }
-        for (Result result : new Call(List.of(), repeats).await()) {
-            longest = Math.max(
-                    longest, result.decision().allowed() ? 0 : result.decision().waitNanos());
+        return new Call(List.of(), repeats);
+    }
+
+    private long longestWait(List<Result> repeats) {
+        long longest = 0;
+        for (Claim claim : claims) {
+            longest = Math.max(longest, claim.refuses() ? claim.decision().waitNanos() : 0);
+        }
+        for (Result result : repeats) {
+            longest = Math.max(longest, result.decision().allowed() ? 0 : result.decision().waitNanos());
         }
         return longest;
     }

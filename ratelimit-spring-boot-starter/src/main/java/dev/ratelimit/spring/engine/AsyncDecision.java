@@ -92,7 +92,7 @@ final class AsyncDecision {
         long slice = clock == TimeSource.system() ? left : Math.min(left, SLICE);
         CompletableFuture<?> due = wait.turn() != null
                 ? wait.turn()
-                : new CompletableFuture<Boolean>().completeOnTimeout(true, slice, TimeUnit.NANOSECONDS);
+                : Timers.completeAfter(slice, new CompletableFuture<>());
         then(CompletableFuture.anyOf(due, abandoned, Objects.requireNonNullElse(stage.shutdown(), due)), () -> {
             // This removes its timer.
             due.cancel(false);

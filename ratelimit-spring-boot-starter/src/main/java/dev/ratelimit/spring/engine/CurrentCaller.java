@@ -41,6 +41,22 @@ public final class CurrentCaller {
         return previous;
     }
 
+    /** Some work that may throw anything. */
+    public interface Work {
+        @Nullable
+        Object run() throws Throwable;
+    }
+
+    /** Runs some work for a caller, and returns its result. */
+    public static @Nullable Object as(Caller caller, Work work) throws Throwable {
+        Caller outer = bind(caller);
+        try {
+            return work.run();
+        } finally {
+            bind(outer);
+        }
+    }
+
     public static @Nullable Caller bound() {
         return BOUND.get();
     }

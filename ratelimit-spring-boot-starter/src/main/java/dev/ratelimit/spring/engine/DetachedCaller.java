@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * A request's caller as another thread needs it. Only the request's own thread knows the user, and
  * the work may outlast the request, so the user and the address are read ahead.
  */
-public final class DetachedCaller implements Caller {
+public final class DetachedCaller extends ForwardingCaller {
     private final Caller request;
     private final @Nullable String user;
     private final String address;
@@ -43,8 +43,8 @@ public final class DetachedCaller implements Caller {
     }
 
     @Override
-    public @Nullable IPAddress ip() {
-        return request.ip();
+    protected Caller origin() {
+        return request;
     }
 
     @Override
@@ -56,13 +56,5 @@ public final class DetachedCaller implements Caller {
         }
     }
 
-    @Override
-    public @Nullable String tier(String policy) {
-        return request.tier(policy);
-    }
-
-    @Override
-    public boolean rejectsCredentials(Throwable failure) {
-        return request.rejectsCredentials(failure);
-    }
+    
 }

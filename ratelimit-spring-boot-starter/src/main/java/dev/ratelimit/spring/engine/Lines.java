@@ -72,7 +72,7 @@ final class Lines {
         private synchronized void lead() {
             if (!isFirst) {
                 isFirst = true;
-                var unused = turn.completeOnTimeout(true, pause, TimeUnit.NANOSECONDS);
+                var unused = Timers.completeAfter(pause, turn);
             }
         }
 
@@ -90,8 +90,7 @@ final class Lines {
             isCalled &= !hasAnsweredCall;
             hasAnsweredCall = isCalled;
             turn = new CompletableFuture<>();
-            return turn.completeOnTimeout(
-                    true, isCalled ? 0 : isFirst ? Math.min(pause, longest) : longest, TimeUnit.NANOSECONDS);
+            return Timers.completeAfter(isCalled ? 0 : isFirst ? Math.min(pause, longest) : longest, turn);
         }
 
         /** Leaves, and calls a waiter for each slot that it saw free, so that they need not ask one after another. */

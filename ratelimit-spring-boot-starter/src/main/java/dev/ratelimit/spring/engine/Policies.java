@@ -70,15 +70,7 @@ public final class Policies {
 
             @Override
             public Reservation reservation(String name) {
-                Policy policy = get(name);
-                Request request = current.get().request();
-                if (request == null || !(request.admission().hasDecided(policy) || policy.isOff())) {
-                    throw new IllegalStateException(
-                            "Rate limit policy '" + policy.name()
-                                    + "' has not been applied to a request on this thread. "
-                                    + "Ask in a handler that its paths or an annotation cover, and pass the reservation on. Elsewhere, use reserve().");
-                }
-                return request.admission().paidUnder(policy);
+                return Policies.this.reservation(name, current.get().request());
             }
 
             @Override
@@ -86,6 +78,18 @@ public final class Policies {
                 Policies.this.resetAll();
             }
         };
+    }
+
+    /** Returns what a request has paid under a policy, or throws if that has not been applied to it. */
+    public Reservation reservation(String name, @Nullable Request request) {
+        Policy policy = get(name);
+        if (request == null || !(request.admission().hasDecided(policy) || policy.isOff())) {
+            throw new IllegalStateException("Rate limit policy '" + policy.name()
+                    + "' has not been applied to a request on this thread. Ask in a handler that its paths or an "
+                    + "annotation cover, and pass the reservation on. In WebFlux, ask ReactiveReservations. "
+                    + "Elsewhere, use reserve().");
+        }
+        return request.admission().paidUnder(policy);
     }
 
     /** Adds a policy, whose name must be new. */
@@ -167,5 +171,10 @@ public final class Policies {
     /** Starts the admission of one request or call. */
     public Admission newAdmission() {
         return new Admission(waitingRoom);
+    }
+
+/** Returns whether any policy counts only some outcomes. Those that annotations add later never do. */
+    public boolean dependOnOutcomes() {
+        return all().stream().anyMatch(policy -> policy.spec().countOnly() != null);
     }
 }

@@ -1,5 +1,9 @@
 package dev.ratelimit.spring.engine;
 
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+
+
 import dev.ratelimit.Algorithm;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limits;
@@ -29,6 +33,7 @@ public final class Policy {
 
     private static final long LEAKY_BUCKET_WAIT = TimeUnit.SECONDS.toNanos(1);
     private static final Tier UNLIMITED = Tier.byDefault(Limits.NONE);
+    private static final CompletableFuture<?> UP_TO_DATE = CompletableFuture.completedFuture(true);
 
     final TimeSource clock;
     final RefusedKeys refusedKeys;
@@ -53,7 +58,7 @@ public final class Policy {
     private volatile Mode mode;
     private volatile Mode configuredMode;
     private volatile Algorithm algorithm;
-    private volatile @Nullable Runnable beforeNextUse;
+    private volatile @Nullable Supplier<CompletableFuture<?>> beforeNextUse;
 
     Policy(PolicySpec spec, Policies all) {
         this.spec = spec;
@@ -313,17 +318,29 @@ public final class Policy {
         return mode == Mode.OFF;
     }
 
-    /** Runs a task before the next decision, which may still change the limits and the mode. Callers wait for it. */
-    public void beforeNextUse(Runnable task) {
+    /**
+     * Runs a task before the next decision, which may still change the limits and the mode. On an event loop it has to
+     * return at once, with a future of its end.
+     */
+    public void beforeNextUse(Supplier<CompletableFuture<?>> task) {
         beforeNextUse = task;
     }
 
-    private void noteUse() {
-        Runnable task = beforeNextUse;
-        if (task != null) {
-            task.run();
+    /** Returns what completes when the limits and the mode are up to date. Only an event loop gets it unfinished. */
+    public CompletableFuture<?> catchUp() {
+        Supplier<CompletableFuture<?>> task = beforeNextUse;
+        if (task == null) {
+            return UP_TO_DATE;
+        }
+        CompletableFuture<?> caughtUp = task.get();
+        if (caughtUp.isDone()) {
             beforeNextUse = null;
         }
+        return caughtUp;
+    }
+
+    private void noteUse() {
+        var unused = catchUp();
     }
 
     public Mode mode() {

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.engine;
 
+import dev.ratelimit.spring.support.EventLoops;
+
+
 import dev.ratelimit.Limit;
 import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Change;
@@ -28,21 +31,31 @@ final class Settlement {
         return this;
     }
 
+    /** Waits for the answer, except on an event loop. */
     void await() {
-        tell(Call.settling(changes).await());
+        if (EventLoops.isCurrent()) {
+            send();
+        } else {
+            tell(Call.settling(changes).await());
+        }
     }
 
     /** Returns at once. This instance's later calls still reach the store after it. */
     void send() {
+        var unused = submit();
+    }
+
+    /** As {@link #send}, and returns what completes when the store has answered. */
+    CompletableFuture<?> submit() {
         CompletableFuture<List<Result>> answer = Call.settling(changes).execute();
         if (answer.isDone()) {
             tell(answer.join());
-            return;
+            return answer;
         }
-        var unused = answer.thenAccept(results -> {
+        return answer.thenAccept(results -> {
             if (results.stream().anyMatch(result -> result.notes().crossed())) {
                 // The application's listener may block, which the store's own thread must not.
-                var unusedToo = CompletableFuture.runAsync(() -> tell(results));
+                var unused = CompletableFuture.runAsync(() -> tell(results));
             } else {
                 tell(results);
             }

@@ -26,6 +26,7 @@ final class Stage {
     private final List<Claim> claims;
     private final WaitingRoom room;
     private final boolean holdsThread;
+    private final boolean isAsyncRequest;
     private WaitingRoom.@Nullable Place place;
     private Lines.@Nullable Waiter waiter;
     private @Nullable Claim refusing;
@@ -51,6 +52,16 @@ final class Stage {
      * @param holdsThread whether its caller needs a place in the room to wait
      */
     Stage(List<Claim> claims, WaitingRoom room, boolean holdsThread) {
+        this(claims, room, holdsThread, false);
+    }
+
+    /** Returns the stage of a request that holds no thread, and needs a place for the connection that it does hold. */
+    static Stage ofAsyncRequest(List<Claim> claims, WaitingRoom room) {
+        return new Stage(claims, room, false, true);
+    }
+
+    private Stage(List<Claim> claims, WaitingRoom room, boolean holdsThread, boolean isAsyncRequest) {
+        this.isAsyncRequest = isAsyncRequest;
         this.claims = claims;
         this.room = room;
         this.holdsThread = holdsThread;
@@ -74,7 +85,9 @@ final class Stage {
     }
 
     private boolean hasPlace(Claim claim) {
-        place = place != null ? place : room.enter(claim, holdsThread);
+        if (place == null) {
+            place = isAsyncRequest ? room.enterAsRequest(claim, true) : room.enter(claim, holdsThread);
+        }
         return place != null;
     }
 
@@ -132,8 +145,8 @@ final class Stage {
             }
         }
         if (claim.lacksSlot()) {
-            return Math.max(
-                    claim.maxWait(), holdsThread && !claim.isFromCode && WaitingRoom.isServerThread() ? SLOT_WAIT : 0);
+            boolean isRequest = isAsyncRequest || (holdsThread && !claim.isFromCode && WaitingRoom.isServerThread());
+            return Math.max(claim.maxWait(), isRequest ? SLOT_WAIT : 0);
         }
         return Math.max(claim.maxWait(), claim.countOnly() == null ? 0 : BUSY_WAIT);
     }

@@ -9,7 +9,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Shares out the places in which the server's threads may wait, so that queues leave threads for other requests.
+ * Shares out the places in which requests may wait, so that queues leave threads and connections for other requests.
  *
  * <p>A key gets a place while it has fewer than are free, so alone it gets half. A policy gets one if it would leave
  * one free for every eight that it already has, so it never takes the last unless that is its only one.
@@ -62,8 +62,14 @@ public final class WaitingRoom {
         if (!isServerThread() && (holdsThread || isClosed)) {
             return new Place(null, () -> {});
         }
+        return enterAsRequest(claim, holdsThread);
+    }
+
+    /** Returns a place that a shutdown ends, or null if it has to be one of the limited places and none is to be had. */
+    @Nullable
+    Place enterAsRequest(Claim claim, boolean isCounted) {
         List<Object> owners = List.of(claim.policy, Map.entry(claim.policy, claim.key));
-        if (holdsThread && !take(owners)) {
+        if (isCounted && !take(owners)) {
             return null;
         }
         CompletableFuture<?> shutdown = new CompletableFuture<>();
@@ -74,8 +80,8 @@ public final class WaitingRoom {
         }
         return new Place(shutdown, () -> {
             requests.remove(end);
-            if (holdsThread) {
-                add(owners, -1);
+            if (isCounted) {
+ add(owners, -1);
             }
         });
     }

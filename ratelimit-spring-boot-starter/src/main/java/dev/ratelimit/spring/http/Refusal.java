@@ -1,5 +1,11 @@
 package dev.ratelimit.spring.http;
 
+import org.springframework.core.annotation.AnnotatedElementUtils;
+import dev.ratelimit.spring.support.Causes;
+import org.springframework.web.ErrorResponse;
+import org.springframework.web.bind.annotation.ResponseStatus;
+
+
 import dev.ratelimit.Decision;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Claim;
@@ -86,5 +92,18 @@ public final class Refusal {
                 + "\",\"title\":\"" + status().getReasonPhrase() + "\",\"status\":" + status().value()
                 + ",\"detail\":\"" + cause + ". " + advice
                 + (outgoing ? "\"}" : "\",\"violated-policies\":[\"" + String.join("\",\"", violated) + "\"]}");
+    }
+
+/** Returns the refusal that a failure is, or was caused by, unless the application has chosen another answer. */
+    public static @Nullable RateLimitExceededException in(Throwable failure) {
+        return Causes.first(failure, Refusal::namesAnAnswer) instanceof RateLimitExceededException refusal
+                ? refusal
+                : null;
+    }
+
+    private static boolean namesAnAnswer(Throwable failure) {
+        return failure instanceof RateLimitExceededException
+                || failure instanceof ErrorResponse
+                || AnnotatedElementUtils.hasAnnotation(failure.getClass(), ResponseStatus.class);
     }
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.http;
 
+import java.util.Map;
+
+
 import java.util.List;
 import java.util.Locale;
 import org.springframework.http.InvalidMediaTypeException;
@@ -8,6 +11,8 @@ import org.springframework.util.InvalidMimeTypeException;
 
 /** A refusal as a person reads it. Nothing in it comes from the request. */
 public final class RefusalPage {
+
+    public static final String CONTENT_TYPE = "text/html;charset=UTF-8";
 
     private static final long MINUTE = 60;
     private static final long HOUR = 60 * MINUTE;
@@ -63,6 +68,12 @@ public final class RefusalPage {
     /** Returns a whole page, in ASCII. */
     public static String html(Refusal refusal) {
         return HTML.formatted(title(refusal), advice(refusal));
+    }
+
+    /** Returns what an application's own page is told of the wait, which is nothing if waiting would not help. */
+    public static Map<String, Object> model(Refusal refusal) {
+        Long seconds = refusal.retryAfterSeconds();
+        return seconds == null ? Map.of() : Map.of("retryAfter", seconds, "retryIn", inWords(seconds));
     }
 
     /** Returns what happened and what to do, in two sentences. */

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.openapi;
 
+import dev.ratelimit.spring.http.WebSettings;
+
+
 import dev.ratelimit.spring.aop.LimitedMethods;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.http.PathPolicies;
@@ -33,7 +36,7 @@ public final class OpenApiConfiguration {
         LimitedOperations rateLimitOpenApiCustomizer(
                 Settings settings,
                 Policies policies,
-                ServletConfiguration.Settings servlet,
+                WebSettings servlet,
                 ObjectProvider<LimitedMethods> methods,
                 ObjectProvider<PathPatternParser> parser) {
             SingletonSupplier<PathPolicies> paths = SingletonSupplier.of(() ->

@@ -153,10 +153,7 @@ final class ErrorPages {
                 return;
             }
             Refusal refusal = (Refusal) Objects.requireNonNull(request.getAttribute(REFUSAL));
-            Long seconds = refusal.retryAfterSeconds();
-            if (seconds != null) {
-                page.addObject("retryAfter", seconds).addObject("retryIn", RefusalPage.inWords(seconds));
-            }
+            page.addAllObjects(RefusalPage.model(refusal));
             // Boot hides messages by default, as an exception's may tell too much. This one is meant for the visitor.
             if (!StringUtils.hasText(Objects.toString(page.getModel().get("message"), ""))) {
                 page.addObject("message", RefusalPage.message(refusal));

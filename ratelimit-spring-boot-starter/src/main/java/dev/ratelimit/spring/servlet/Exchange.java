@@ -1,5 +1,9 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.LimitedRequest;
+import dev.ratelimit.spring.http.ResponseHeaders;
+
+
 import dev.ratelimit.spring.engine.Admission;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.KeyPart;
@@ -21,11 +25,10 @@ import org.springframework.core.BridgeMethodResolver;
 import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.servlet.HandlerMapping;
 
-/** One request as policies see it, from the first filter to its outcome, over all its dispatches. */
-final class Exchange implements Caller, Request {
+/** A servlet request as policies see it, over all its dispatches. */
+final class Exchange extends LimitedRequest {
 
-    final Admission admission;
-    final LoginEvidence login;
+    final WatchedRequest watched;
 
     /** Whether a {@link OutcomeListener} is waiting for its end. */
     volatile boolean isFollowed;
@@ -33,25 +36,23 @@ final class Exchange implements Caller, Request {
     /** Whether a {@link ResponseEnd} is. */
     volatile boolean awaitsEnd;
 
-    /** What is left for the {@link LastFilter} to charge. */
-    List<Match> deferred = List.of();
+    
 
     private final Exchanges shared;
     private HttpServletRequest request;
     private HttpServletResponse response;
     private @Nullable Hop hop;
-    private @Nullable Client client;
-    private @Nullable Method enteredHandler;
+    
 
     /** A resolver may use a limiter, which would ask that resolver for the request's key or tier. */
     private boolean isResolving;
 
     Exchange(Exchanges shared, HttpServletRequest request, HttpServletResponse response) {
-        this.shared = shared;
+        super(shared.policies);
+this.shared = shared;
         this.request = request;
         this.response = response;
-        this.login = new LoginEvidence(request);
-        this.admission = shared.policies.newAdmission();
+        this.watched = new WatchedRequest(request, login);
     }
 
     void rewrap(HttpServletRequest wrappedRequest, HttpServletResponse wrappedResponse) {
@@ -60,11 +61,9 @@ final class Exchange implements Caller, Request {
     }
 
     @Override
-    public void note(Throwable failure) {
-        if (rejectsCredentials(failure) && login.noteRejection()) {
-            admission.credentialsRejected();
-        }
-    }
+    protected boolean wasCutOff() {
+ return watched.wasCutOff();
+ }
 
     @Override
     public @Nullable String user() {
@@ -82,15 +81,7 @@ final class Exchange implements Caller, Request {
         return shared.thread.hasRole(role) || (shared.thread.user() == null && request.isUserInRole(role));
     }
 
-    @Override
-    public String address() {
-        return client().key();
-    }
-
-    @Override
-    public @Nullable IPAddress ip() {
-        return client().ip();
-    }
+    
 
     /** Reads where the request came from, once. Call it before the application's filters can wrap the request. */
     Hop hop() {
@@ -100,12 +91,10 @@ final class Exchange implements Caller, Request {
         return hop;
     }
 
-    private Client client() {
-        if (client == null) {
-            client = shared.clientOf(hop(), request);
-        }
-        return client;
-    }
+    @Override
+ protected Client findClient() {
+ return shared.clientOf(hop(), request);
+}
 
     @Override
     public @Nullable String read(KeyPart part) {
@@ -143,31 +132,12 @@ final class Exchange implements Caller, Request {
     }
 
     @Override
-    public Admission admission() {
-        return admission;
+    protected @Nullable Object handler() {
+        return request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE);
     }
 
     @Override
-    public Request request() {
-        return this;
-    }
-
-    @Override
-    public boolean entersHandler(Method method) {
-        boolean enters = !method.equals(enteredHandler)
-                && request.getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE) instanceof HandlerMethod handler
-                && method.equals(BridgeMethodResolver.findBridgedMethod(handler.getMethod()));
-        enteredHandler = enters ? method : enteredHandler;
-        return enters;
-    }
-
-    @Override
-    public void handlerStarts() {
-        admission.commit();
-        writeQuotas();
-    }
-
-    void writeQuotas() {
-        ExposedHeaders.write(response, headers -> QuotaHeaders.write(admission.claims(), headers));
+    protected ResponseHeaders responseHeaders() {
+        return new ServletHeaders(response);
     }
 }

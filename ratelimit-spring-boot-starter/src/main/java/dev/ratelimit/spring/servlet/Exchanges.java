@@ -63,10 +63,7 @@ final class Exchanges {
         return thread;
     }
 
-    /** Returns whether any policy counts only some outcomes. Those that annotations add later never do. */
-    boolean dependOnOutcomes() {
-        return policies.all().stream().anyMatch(policy -> policy.spec().countOnly() != null);
-    }
+    
 
     /** Returns a request's exchange, seeing the request through the wrappers that it has by now. */
     Exchange of(HttpServletRequest request, HttpServletResponse response) {
@@ -97,8 +94,7 @@ final class Exchanges {
     static void noteFailedLogin(HttpServletRequest request, Throwable failure) {
         Exchange exchange = existing(request);
         if (exchange != null) {
-            exchange.login.loginFailed = true;
-            exchange.note(failure);
+            exchange.noteFailedLogin(failure);
         }
     }
 

@@ -29,30 +29,7 @@ final class ExposedHeaders extends HttpServletResponseWrapper {
         return request.getHeader(HttpHeaders.ORIGIN) == null ? response : new ExposedHeaders(response);
     }
 
-    /** Has quota headers written to a response, and exposes them. */
-    static void write(HttpServletResponse response, Consumer<QuotaHeaders.Sink> headers) {
-        headers.accept((name, value) -> {
-            if (value != null || response.containsHeader(name)) {
-                response.setHeader(name, value);
-            }
-        });
-        expose(response);
-    }
-
-    /** Adds the quota headers that a response has to those that the application exposes, if it has allowed the origin. */
-    private static void expose(HttpServletResponse response) {
-        if (!response.containsHeader(ACCESS_CONTROL_ALLOW_ORIGIN)) {
-            return;
-        }
-        Set<String> exposed = new LinkedHashSet<>();
-        for (String line : response.getHeaders(ACCESS_CONTROL_EXPOSE_HEADERS)) {
-            exposed.addAll(List.of(StringUtils.tokenizeToStringArray(line, ",")));
-        }
-        if (exposed.addAll(
-                QuotaHeaders.NAMES.stream().filter(response::containsHeader).toList())) {
-            response.setHeader(ACCESS_CONTROL_EXPOSE_HEADERS, String.join(", ", exposed));
-        }
-    }
+    
 
     @Override
     public void setHeader(String name, @Nullable String value) {
@@ -69,7 +46,7 @@ final class ExposedHeaders extends HttpServletResponseWrapper {
     private void afterChanging(String name) {
         if (ACCESS_CONTROL_ALLOW_ORIGIN.equalsIgnoreCase(name)
                 || ACCESS_CONTROL_EXPOSE_HEADERS.equalsIgnoreCase(name)) {
-            expose((HttpServletResponse) getResponse());
+            new ServletHeaders((HttpServletResponse) getResponse()).exposeQuotas();
         }
     }
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.Refusal;
+
+
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.CurrentCaller;
@@ -94,7 +97,7 @@ final class JerseyListener implements ApplicationEventListener {
         /** The answer waits for the application's response filters, which may add headers such as those of CORS. */
         private void answerIfRefused(RequestEvent event) {
             RateLimitExceededException refusal = event.getExceptionMapper() instanceof JerseyRefusalMapper
-                    ? Refusals.in(event.getException())
+                    ? Refusal.in(event.getException())
                     : null;
             if (refusal == null || response.isCommitted()) {
                 return;

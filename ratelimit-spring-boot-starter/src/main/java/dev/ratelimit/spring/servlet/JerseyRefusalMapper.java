@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.Refusal;
+
+
 import dev.ratelimit.spring.RateLimitExceededException;
 import jakarta.annotation.Priority;
 import jakarta.ws.rs.core.Response;
@@ -15,12 +18,12 @@ final class JerseyRefusalMapper implements ExtendedExceptionMapper<RuntimeExcept
 
     @Override
     public boolean isMappable(RuntimeException failure) {
-        return Refusals.in(failure) != null;
+        return Refusal.in(failure) != null;
     }
 
     @Override
     public Response toResponse(RuntimeException failure) {
-        RateLimitExceededException refusal = Objects.requireNonNull(Refusals.in(failure));
+        RateLimitExceededException refusal = Objects.requireNonNull(Refusal.in(failure));
         return Response.status(
                         refusal.storeUnavailable() || refusal.outgoing()
                                 ? Response.Status.SERVICE_UNAVAILABLE

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.ManagementProbes;
+
+
 import dev.ratelimit.spring.http.Mappings;
 import dev.ratelimit.spring.http.PathPolicies;
 import java.util.ArrayList;
@@ -23,22 +26,15 @@ import org.springframework.context.annotation.Bean;
 @ConditionalOnBean(ServletConfiguration.class)
 final class ManagementPortConfiguration {
 
-    private static final EndpointId HEALTH = EndpointId.of("health");
+    
 
     private final ServletConfiguration main;
     private final PathPolicies paths;
 
     ManagementPortConfiguration(ServletConfiguration main, ObjectProvider<PathMappedEndpoints> endpoints) {
         this.main = main;
-        List<String> probes = new ArrayList<>();
-        endpoints.ifAvailable(mapped -> {
-            String health = mapped.getPath(HEALTH);
-            if (health != null) {
-                probes.add(health + "/**");
-                probes.addAll(mapped.getAdditionalPaths(WebServerNamespace.MANAGEMENT, HEALTH));
-            }
-        });
-        this.paths = main.pathPolicies(new Mappings("", probes));
+        
+        this.paths = main.pathPolicies(ManagementProbes.of(endpoints));
     }
 
     @Bean

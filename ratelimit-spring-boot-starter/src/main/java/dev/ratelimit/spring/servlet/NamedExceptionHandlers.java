@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.NamedHandlers;
+
+
 import dev.ratelimit.spring.RateLimitExceededException;
 import java.lang.reflect.Method;
 import java.util.LinkedHashMap;
@@ -20,14 +23,11 @@ import org.springframework.web.servlet.handler.HandlerExceptionResolverComposite
 import org.springframework.web.servlet.mvc.method.annotation.ExceptionHandlerExceptionResolver;
 import org.springframework.web.servlet.mvc.method.annotation.ServletInvocableHandlerMethod;
 
-/**
- * Calls the application's {@code @ExceptionHandler} that names {@link RateLimitExceededException}, if it has one. Spring
- * MVC would stop at the first class with a catch-all.
- */
+/** Has Spring MVC call the exception handler that {@link NamedHandlers} finds, if there is one. */
 final class NamedExceptionHandlers extends ExceptionHandlerExceptionResolver {
 
     private final Map<ControllerAdviceBean, ExceptionHandlerMethodResolver> inAdvice = new LinkedHashMap<>();
-    private final Map<Class<?>, ExceptionHandlerMethodResolver> inControllers = new ConcurrentHashMap<>();
+    private final NamedHandlers named = new NamedHandlers(inAdvice);
 
     NamedExceptionHandlers(ApplicationContext context) {
         context.getBeanProvider(HandlerExceptionResolverComposite.class).stream()
@@ -50,41 +50,14 @@ final class NamedExceptionHandlers extends ExceptionHandlerExceptionResolver {
     @Override
     protected @Nullable ServletInvocableHandlerMethod getExceptionHandlerMethod(
             @Nullable HandlerMethod handler, Exception refusal, ServletWebRequest request) {
-        Class<?> controller = handler == null ? null : handler.getBeanType();
-        if (handler != null) {
-            Method own = naming(
-                    inControllers.computeIfAbsent(handler.getBeanType(), ExceptionHandlerMethodResolver::new), request);
-            if (own != null) {
-                return new ServletInvocableHandlerMethod(handler.getBean(), own);
-            }
-        }
-        for (var advice : inAdvice.entrySet()) {
-            Method method =
-                    advice.getKey().isApplicableToBeanType(controller) ? naming(advice.getValue(), request) : null;
-            if (method != null) {
-                return new ServletInvocableHandlerMethod(advice.getKey().resolveBean(), method);
-            }
-        }
-        return null;
-    }
-
-    private @Nullable Method naming(ExceptionHandlerMethodResolver methods, ServletWebRequest request) {
-        if (!methods.hasExceptionMappings()) {
+        NamedHandlers.Found found = named.find(handler, () -> acceptedTypes(request));
+        if (found == null) {
             return null;
         }
-        for (MediaType accepted : acceptedTypes(request)) {
-            ExceptionHandlerMappingInfo mapping =
-                    methods.resolveExceptionMappingByExceptionType(RateLimitExceededException.class, accepted);
-            if (mapping != null && mapping.getExceptionTypes().contains(RateLimitExceededException.class)) {
-                if (!mapping.getProducibleTypes().isEmpty()) {
-                    request.getRequest()
-                            .setAttribute(
-                                    HandlerMapping.PRODUCIBLE_MEDIA_TYPES_ATTRIBUTE, mapping.getProducibleTypes());
-                }
-                return mapping.getHandlerMethod();
-            }
+        if (!found.producibleTypes().isEmpty()) {
+            request.getRequest().setAttribute(HandlerMapping.PRODUCIBLE_MEDIA_TYPES_ATTRIBUTE, found.producibleTypes());
         }
-        return null;
+        return new ServletInvocableHandlerMethod(found.bean(), found.method());
     }
 
     private List<MediaType> acceptedTypes(ServletWebRequest request) {

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import org.springframework.http.HttpHeaders;
+
+
 import dev.ratelimit.spring.engine.Outcome;
 import jakarta.servlet.AsyncEvent;
 import jakarta.servlet.AsyncListener;
@@ -10,7 +13,7 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 
 /** Follows a request until its status is known, synchronously or not, and settles its holds by that. */
-final class OutcomeListener implements AsyncListener {
+final class OutcomeListener  {
 
     /** Spring's own holder is set only further down the chain in an application with {@code @EnableWebMvc}. */
     private static final ThreadLocal<Exchange> FOLLOWED = new ThreadLocal<>();
@@ -32,15 +35,15 @@ final class OutcomeListener implements AsyncListener {
     }
 
     void follow(HttpServletRequest request, FilterChain chain) throws IOException, ServletException {
-        exchange.login.setRequest(request);
+        exchange.watched.setRequest(request);
         WriteWatcher watched = new WriteWatcher(response, () -> settle(response.getStatus()), () -> {});
-        exchange.login.watched = watched;
+        exchange.watched.response = watched;
         boolean returned = false;
         exchange.isFollowed = true;
         exchange.admission.expectOutcome();
         FOLLOWED.set(exchange);
         try {
-            chain.doFilter(exchange.login, watched);
+            chain.doFilter(exchange.watched, watched);
             returned = true;
         } catch (IOException | ServletException | RuntimeException e) {
             exchange.note(e);
@@ -48,7 +51,7 @@ final class OutcomeListener implements AsyncListener {
         } finally {
             FOLLOWED.remove();
             if (request.isAsyncStarted()) {
-                request.getAsyncContext().addListener(this);
+                request.getAsyncContext().addListener(new AsyncEnd(() -> end(response.getStatus())));
                 watched.check();
             } else {
                 // A client that hangs up once it has read the status has still been told that status.
@@ -64,22 +67,8 @@ final class OutcomeListener implements AsyncListener {
     }
 
     private void settle(int status) {
-        exchange.admission.settle(() -> new Outcome(status, exchange.login.isAuthFailure(response, status)));
+        exchange.admission.settle(() -> exchange.login.outcome(new ServletHead(exchange.watched), status, () -> response.containsHeader(HttpHeaders.WWW_AUTHENTICATE)));
     }
 
-    @Override
-    public void onComplete(AsyncEvent event) {
-        end(response.getStatus());
-    }
-
-    @Override
-    public void onStartAsync(AsyncEvent event) {
-        event.getAsyncContext().addListener(this);
-    }
-
-    @Override
-    public void onTimeout(AsyncEvent event) {}
-
-    @Override
-    public void onError(AsyncEvent event) {}
+    
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.LimitedRequest;
+
+
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.KeyPart;
 import dev.ratelimit.spring.http.PathPolicies.Match;
@@ -13,7 +16,7 @@ import java.util.Objects;
 /** What each filter does with the policies that a request's path has matched. */
 final class PathStages {
 
-    private static final KeyPart ROUTE = new KeyPart(KeyPart.Kind.ROUTE, "");
+    
 
     private final Refusals refusals;
 
@@ -21,20 +24,7 @@ final class PathStages {
         this.refusals = refusals;
     }
 
-    /** Returns the claims on the policies that have not had their say: all of them, or just those that go early. */
-    static List<Claim> claims(Exchange exchange, List<Match> matches, boolean lastChance) {
-        List<Claim> claims = new ArrayList<>(matches.size());
-        for (Match match : matches) {
-            if ((lastChance || match.isEarly()) && isOpen(exchange, match)) {
-                claims.add(match.claim(exchange));
-            }
-        }
-        return claims;
-    }
-
-    static boolean isOpen(Exchange exchange, Match match) {
-        return !match.policy().isOff() && !exchange.admission.hasDecided(match.policy());
-    }
+    
 
     /** Decides claims, and writes the quota headers. Returns false if it has answered with a refusal. */
     boolean admit(
@@ -50,14 +40,9 @@ final class PathStages {
             return true;
         }
         exchange.admission.withdraw();
-        exchange.deferred = List.of();
-        for (Match match : matches) {
-            if (match.policy() == refusing.policy()) {
-                String route = Objects.requireNonNull(match.read(ROUTE));
-                ServerObservations.notePattern(request, route.substring(route.indexOf('/')));
-            }
-        }
-        refusals.answerInFilter(request, response, refusing.toException());
+        exchange.takeDeferred();
+ ServerObservations.notePattern(request, LimitedRequest.patternOf(refusing, matches));
+ refusals.answerInFilter(request, response, refusing.toException());
         return false;
     }
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.WebSettings;
+
+
 import dev.ratelimit.spring.engine.Policies;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.context.ApplicationContext;
@@ -13,7 +16,7 @@ public final class PatternCheckConfiguration {
 
     @Bean
     PatternCheckListener rateLimitPatternCheck(
-            ApplicationContext context, Policies policies, ServletConfiguration.Settings settings) {
+            ApplicationContext context, Policies policies, WebSettings settings) {
         return new PatternCheckListener(context, policies, settings.mappings().servletPath());
     }
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.Refusal;
+
+
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.WaitingRoom;
@@ -29,8 +32,7 @@ import org.springframework.web.cors.CorsUtils;
  */
 final class RateLimitFilter implements Filter {
 
-    private static final List<String> NEVER_IN_PREFLIGHT =
-            List.of(HttpHeaders.AUTHORIZATION, "X-Api-Key", HttpHeaders.TRANSFER_ENCODING);
+    
 
     private final Supplier<PathPolicies> paths;
     private final Exchanges exchanges;
@@ -58,7 +60,7 @@ final class RateLimitFilter implements Filter {
         this.refusals = refusals;
         this.last = last;
         this.stages = new PathStages(refusals);
-        this.settles = exchanges.dependOnOutcomes();
+        this.settles = exchanges.policies.dependOnOutcomes();
     }
 
     @Override
@@ -95,7 +97,9 @@ final class RateLimitFilter implements Filter {
         if (exchange != null) {
             // An earlier pass, ahead of Spring Security or before a forward, has paid for work that is now done.
             exchange.admission.commit();
-            exchange.login.reachedApplication |= securityBehind == null;
+            if (securityBehind == null) {
+ exchange.login.noteReachedApplication();
+}
         }
         if (exchange != null && !matches.isEmpty()) {
             if (!stages.admit(exchange, matches, claims(exchange, matches, request, response), request, response)) {
@@ -113,7 +117,7 @@ final class RateLimitFilter implements Filter {
             }
         } catch (ServletException | RuntimeException failure) {
             // Later filters, other servlets and views are out of reach of Spring MVC's exception resolvers.
-            RateLimitExceededException refusal = Refusals.in(failure);
+            RateLimitExceededException refusal = Refusal.in(failure);
             if (refusal == null || response.isCommitted()) {
                 throw failure;
             }
@@ -133,14 +137,14 @@ final class RateLimitFilter implements Filter {
     private List<Claim> claims(
             Exchange exchange, List<Match> matches, HttpServletRequest request, HttpServletResponse response) {
         if (securityBehind == null) {
-            return PathStages.claims(exchange, last == null ? matches : last.defer(exchange, matches), true);
+            return exchange.claims(last == null ? matches : last.defer(exchange, matches), true);
         }
         if (securityBehind.isLogin(request, response)) {
-            return PathStages.claims(exchange, matches, true);
+            return exchange.claims(matches, true);
         }
         return securityBehind.isEndpoint(request)
-                ? securityBehind.asSessionUser(request, () -> PathStages.claims(exchange, matches, true))
-                : PathStages.claims(exchange, matches, false);
+                ? securityBehind.asSessionUser(request, () -> exchange.claims(matches, true))
+                : exchange.claims(matches, false);
     }
 
     /** A forward is charged like a request, for the policies not yet charged, unless it only renders a page. */
@@ -151,11 +155,10 @@ final class RateLimitFilter implements Filter {
                                 || request.getServletPath().startsWith("/WEB-INF/")));
     }
 
-    /** A browser's preflight has neither credentials nor a body. Authentication would check those of an imitation. */
+    /** Authentication would check the credentials of an imitation of a preflight. */
     private boolean isPreflight(HttpServletRequest request, HttpServletResponse response) {
         return CorsUtils.isPreFlightRequest(request)
-                && request.getContentLengthLong() <= 0
-                && NEVER_IN_PREFLIGHT.stream().allMatch(name -> request.getHeader(name) == null)
+                && new ServletHead(request).isBare()
                 && !(securityBehind != null
                         && request.getQueryString() != null
                         && securityBehind.isLogin(request, response));

@@ -30,7 +30,7 @@ final class RefusalResolver implements HandlerExceptionResolver, Ordered {
     @Override
     public @Nullable ModelAndView resolveException(
             HttpServletRequest request, HttpServletResponse response, @Nullable Object handler, Exception failure) {
-        RateLimitExceededException refusal = Refusals.in(failure);
+        RateLimitExceededException refusal = Refusal.in(failure);
         if (refusal == null || response.isCommitted()) {
             Exchange exchange = Exchanges.existing(request);
             if (exchange != null) {

@@ -50,18 +50,7 @@ final class Refusals {
         });
     }
 
-    /** Returns the refusal that a failure is, or was caused by, unless the application has chosen another answer. */
-    static @Nullable RateLimitExceededException in(Throwable failure) {
-        return Causes.first(failure, Refusals::namesAnAnswer) instanceof RateLimitExceededException refusal
-                ? refusal
-                : null;
-    }
-
-    private static boolean namesAnAnswer(Throwable failure) {
-        return failure instanceof RateLimitExceededException
-                || failure instanceof ErrorResponse
-                || AnnotatedElementUtils.hasAnnotation(failure.getClass(), ResponseStatus.class);
-    }
+    
 
     void answerInFilter(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal)
             throws IOException {
@@ -80,19 +69,17 @@ final class Refusals {
         ServerObservations.noteRefusal(request, refusal.policy());
         discardAnswer(response);
         response.setStatus(answer.status().value());
-        ExposedHeaders.write(response, answer::writeHeaders);
+        new ServletHeaders(response).describe(answer);
         return answer;
     }
 
-    /** A handler may have begun its answer before it was refused, and no cache may serve a refusal to others. */
+    /** A handler may have begun its answer before it was refused. */
     private static void discardAnswer(HttpServletResponse response) {
         response.resetBuffer();
         if (response.containsHeader(HttpHeaders.CONTENT_LENGTH)) {
             response.setContentLength(-1);
         }
-        if (response.containsHeader(HttpHeaders.CACHE_CONTROL) || response.containsHeader(HttpHeaders.EXPIRES)) {
-            response.setHeader(HttpHeaders.CACHE_CONTROL, "no-store");
-        }
+        
     }
 
     void writeBody(
@@ -117,7 +104,7 @@ final class Refusals {
         if (!RefusalPage.isPreferredBy(Objects.toString(request.getHeader(HttpHeaders.ACCEPT), ""))) {
             write(response, MediaType.APPLICATION_PROBLEM_JSON_VALUE, answer.problem());
         } else if (errorPages == null || !errorPages.write(request, response, answer)) {
-            write(response, "text/html;charset=UTF-8", RefusalPage.html(answer));
+            write(response, RefusalPage.CONTENT_TYPE, RefusalPage.html(answer));
         }
     }
 

@@ -8,12 +8,8 @@ import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 
 /** Frees a request's slots when its response ends, be that by an error, a timeout or a client that is gone. */
-final class ResponseEnd implements AsyncListener {
-    private final Admission admission;
-
-    private ResponseEnd(Admission admission) {
-        this.admission = admission;
-    }
+final class ResponseEnd  {
+    private ResponseEnd() {}
 
     /** Jetty tells no listener that a write has found the client gone, so this watches the writes themselves. */
     static HttpServletResponse watch(HttpServletResponse response, Exchange exchange) {
@@ -32,23 +28,9 @@ final class ResponseEnd implements AsyncListener {
             exchange.admission.end();
         } else if (!exchange.awaitsEnd) {
             exchange.awaitsEnd = true;
-            request.getAsyncContext().addListener(new ResponseEnd(exchange.admission));
+            request.getAsyncContext().addListener(new AsyncEnd(exchange.admission::end));
         }
     }
 
-    @Override
-    public void onComplete(AsyncEvent event) {
-        admission.end();
-    }
-
-    @Override
-    public void onStartAsync(AsyncEvent event) {
-        event.getAsyncContext().addListener(this);
-    }
-
-    @Override
-    public void onTimeout(AsyncEvent event) {}
-
-    @Override
-    public void onError(AsyncEvent event) {}
+    
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.RefusalObservations;
+
+
 import io.micrometer.common.KeyValue;
 import jakarta.servlet.http.HttpServletRequest;
 import org.springframework.web.filter.ServerHttpObservationFilter;
@@ -7,10 +10,7 @@ import org.springframework.web.filter.ServerHttpObservationFilter;
 /** Tells a refused request's server observation what happened to it. */
 final class ServerObservations {
 
-    private static final String POLICY = "ratelimit.policy";
-
-    /** In the style of Spring's own {@code NOT_FOUND}. */
-    private static final String NO_PATTERN = "RATE_LIMITED";
+    
 
     private ServerObservations() {}
 
@@ -21,10 +21,10 @@ final class ServerObservations {
                 .ifPresent(observation -> observation.setPathPattern(pattern));
     }
 
-    /** The policy is kept out of the meter's tags, as Prometheus requires the same ones of all requests. */
+    
     static void noteRefusal(HttpServletRequest request, String policy) {
-        notePattern(request, NO_PATTERN);
+        notePattern(request, RefusalObservations.NO_PATTERN);
         ServerHttpObservationFilter.findObservationContext(request)
-                .ifPresent(observation -> observation.addHighCardinalityKeyValue(KeyValue.of(POLICY, policy)));
+                .ifPresent(observation -> RefusalObservations.notePolicy(observation, policy));
     }
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.WebSettings;
+
+
 import dev.ratelimit.spring.aop.AspectConfiguration.Callers;
 import dev.ratelimit.spring.aop.LimitedMethods;
 import dev.ratelimit.spring.engine.Caller;
@@ -33,31 +36,29 @@ import org.springframework.web.util.pattern.PathPatternParser;
 @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
 public final class ServletConfiguration {
 
+    /** The name of a bean that only a servlet application has. */
+    public static final String EXCHANGES = "rateLimitExchanges";
+
     static final String TOMCAT_VALVE = "rateLimitTomcatValve";
 
     private static final String SECURITY_FILTER = "springSecurityFilterChain";
 
     private final ApplicationContext context;
     private final Policies policies;
-    private final Settings settings;
+    private final WebSettings settings;
     private final @Nullable SecurityChains security;
 
     /** Made late, as it needs Spring MVC's parser and filters are made before MVC is. */
     private final SingletonSupplier<PathPolicies> paths;
 
-    /**
-     * What the application's properties say.
-     *
-     * @param securityOrder the order of Spring Security's filter
-     */
-    public record Settings(ClientAddresses addresses, Mappings mappings, int securityOrder) {}
+    
 
-    ServletConfiguration(ApplicationContext context, Policies policies, Settings settings) {
+    ServletConfiguration(ApplicationContext context, Policies policies, WebSettings settings) {
         this.context = context;
         this.policies = policies;
         this.settings = settings;
         this.security = context.containsBean(SECURITY_FILTER) ? new SecurityChains(context) : null;
-        this.paths = SingletonSupplier.of(() -> pathPolicies(settings.mappings));
+        this.paths = SingletonSupplier.of(() -> pathPolicies(settings.mappings()));
     }
 
     PathPolicies pathPolicies(Mappings mappings) {
@@ -79,12 +80,12 @@ public final class ServletConfiguration {
             tierResolver.getIfAvailable();
             rejectionHandler.getIfAvailable();
             if (OwnFilters.standBetween(context)) {
-                last.takeOver(tierResolver.getIfAvailable() != null);
+                last.deferral.takeOver(tierResolver.getIfAvailable() != null);
             }
             if (security != null) {
                 security.read();
             }
-            if (security != null && exchanges.dependOnOutcomes()) {
+            if (security != null && policies.dependOnOutcomes()) {
                 security.watchLogins(OutcomeListener::noteOnThisThread, Exchanges::noteFailedLogin);
             }
         };
@@ -94,12 +95,12 @@ public final class ServletConfiguration {
     @ConditionalOnNotWarDeployment
     @ConditionalOnClass(name = "org.apache.catalina.valves.RemoteIpValve")
     ServletContextInitializer rateLimitTomcatValve() {
-        return servletContext -> TomcatHopValve.install(servletContext, settings.addresses.header());
+        return servletContext -> TomcatHopValve.install(servletContext, settings.addresses().header());
     }
 
-    @Bean
+    @Bean(EXCHANGES)
     Exchanges rateLimitExchanges(Caller thread) {
-        return new Exchanges(policies, settings.addresses, thread, context);
+        return new Exchanges(policies, settings.addresses(), thread, context);
     }
 
     @Bean
@@ -146,7 +147,7 @@ public final class ServletConfiguration {
 
     private FilterRegistrationBean<RateLimitFilter> register(RateLimitFilter filter, int stepFromSecurity) {
         var registration = new FilterRegistrationBean<>(filter);
-        long order = (long) settings.securityOrder + stepFromSecurity;
+        long order = (long) settings.securityOrder() + stepFromSecurity;
         registration.setOrder((int) Math.max(Integer.MIN_VALUE, Math.min(Integer.MAX_VALUE, order)));
         return registration;
     }

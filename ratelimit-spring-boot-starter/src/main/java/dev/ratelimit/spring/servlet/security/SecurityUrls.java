@@ -1,5 +1,9 @@
 package dev.ratelimit.spring.servlet.security;
 
+import dev.ratelimit.spring.http.DescribedUrls;
+import dev.ratelimit.spring.http.Destination;
+
+
 import dev.ratelimit.spring.support.PrivateMembers;
 import jakarta.servlet.Filter;
 import java.lang.reflect.Modifier;
@@ -24,8 +28,7 @@ import org.springframework.util.ReflectionUtils;
  */
 public final class SecurityUrls {
 
-    private static final Pattern PATH = Pattern.compile("(?<=[\\s\\['=])/[^\\s'\\],]*");
-    private static final Pattern METHOD = Pattern.compile("(?<![\\w/])(GET|POST|PUT|PATCH|DELETE)\\b");
+    
 
     /** A filter may keep its matcher in a resolver, which the application may have wrapped in its own. */
     private static final int RESOLVERS_DEEP = 2;
@@ -43,10 +46,10 @@ public final class SecurityUrls {
     private static void report(Filter filter, BiConsumer<Set<String>, String> urls) {
         boolean named = false;
         for (RequestMatcher matcher : matchersIn(filter, RESOLVERS_DEEP)) {
-            String description = matcher.toString();
-            Set<String> paths = description.contains("Regex") ? Set.of() : found(PATH, description);
-            paths.forEach(path -> urls.accept(paths.size() == 1 ? found(METHOD, description) : Set.of(), path));
-            named |= !paths.isEmpty();
+            for (Destination url : DescribedUrls.of(matcher)) {
+ urls.accept(url.methods(), url.path());
+ named = true;
+}
         }
         if (filter instanceof DefaultLoginPageGeneratingFilter page) {
             urls.accept(Set.of("GET"), String.valueOf(page.getLoginPageUrl()));
@@ -77,7 +80,5 @@ public final class SecurityUrls {
         return matchers;
     }
 
-    private static Set<String> found(Pattern pattern, String text) {
-        return pattern.matcher(text).results().map(MatchResult::group).collect(Collectors.toSet());
-    }
+    
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.store.memory;
 
+import dev.ratelimit.spring.support.EventLoops;
+
+
 import dev.ratelimit.Limits;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.store.Fingerprint;
@@ -124,7 +127,7 @@ public final class KeyCache<V extends KeyCache.Entry> {
             outcome.growth = Segments.weight(key, entry);
             return present == null && entry.mattersUntil() <= now ? null : entry;
         }))) {
-            replaceSegments(current -> current != null ? current : newSegments());
+            createSegments();
         }
         if (maxKeys == 0) {
             bound.noteWritten(outcome.growth);
@@ -236,7 +239,7 @@ public final class KeyCache<V extends KeyCache.Entry> {
 
     /** Runs a write, or returns false if there are no segments. */
     private boolean write(Consumer<Segments<V>> write) {
-        long stamp = lock.readLock();
+        long stamp = readStamp();
         try {
             Segments<V> current = segments;
             if (current != null) {
@@ -248,6 +251,20 @@ public final class KeyCache<V extends KeyCache.Entry> {
         }
     }
 
+    /** Gives up once another thread has made them, as the write lock may then never be free of readers. */
+    private void createSegments() {
+        while (segments == null) {
+            long stamp = EventLoops.isCurrent() ? lock.tryWriteLock() : lock.writeLock();
+            if (stamp != 0) {
+                try {
+                    segments = segments != null ? segments : newSegments();
+                } finally {
+                    lock.unlockWrite(stamp);
+                }
+            }
+        }
+    }
+
     private void replaceSegments(UnaryOperator<@Nullable Segments<V>> change) {
         long stamp = lock.writeLock();
         try {
@@ -255,5 +272,16 @@ public final class KeyCache<V extends KeyCache.Entry> {
         } finally {
             lock.unlockWrite(stamp);
         }
+    }
+
+
+    /** An event loop must not park. It meets the write lock only at a cache's first key, and while that is compacted. */
+    private long readStamp() {
+        long stamp = lock.tryReadLock();
+        while (stamp == 0 && EventLoops.isCurrent()) {
+            Thread.onSpinWait();
+            stamp = lock.tryReadLock();
+        }
+        return stamp != 0 ? stamp : lock.readLock();
     }
 }

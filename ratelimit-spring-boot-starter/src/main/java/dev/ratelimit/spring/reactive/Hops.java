@@ -1,0 +1,49 @@
+package dev.ratelimit.spring.reactive;
+
+import org.springframework.util.ClassUtils;
+import dev.ratelimit.spring.http.Hop;
+import org.springframework.http.HttpHeaders;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+
+import org.springframework.http.server.reactive.ServerHttpRequest;
+import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
+import java.net.InetSocketAddress;
+
+import java.net.SocketAddress;
+import reactor.netty.http.server.HttpServerRequest;
+
+/** Reads the {@link Hop} of a request that Spring has not rewritten yet, though Reactor Netty may have. */
+final class Hops {
+
+    private static final boolean NETTY =
+            ClassUtils.isPresent("reactor.netty.http.server.HttpServerRequest", Hops.class.getClassLoader());
+
+    private Hops() {}
+
+    static Hop of(ServerHttpRequest request, String header) {
+        HttpHeaders headers = request.getHeaders();
+        // Without these headers the request's address is sound, and under the PROXY protocol it is the client's.
+        boolean forwarded = headers.getFirst("X-Forwarded-For") != null || headers.getFirst("Forwarded") != null;
+        SocketAddress connection = forwarded && NETTY ? Netty.peer(request) : null;
+        SocketAddress peer = connection != null ? connection : request.getRemoteAddress();
+        return new Hop(peer instanceof InetSocketAddress socket ? host(socket) : null, List.copyOf(headers.getOrEmpty(header)));
+    }
+
+    private static String host(InetSocketAddress socket) {
+        return socket.isUnresolved() ? socket.getHostString() : socket.getAddress().getHostAddress();
+    }
+
+    private static final class Netty {
+
+        static @Nullable SocketAddress peer(ServerHttpRequest request) {
+            try {
+                Object own = ServerHttpRequestDecorator.getNativeRequest(request);
+                return own instanceof HttpServerRequest netty ? netty.connectionRemoteAddress() : null;
+            } catch (IllegalStateException | IllegalArgumentException mock) {
+                return null;
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+package dev.ratelimit.spring.reactive;
+
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.MediaType;
+import org.jspecify.annotations.Nullable;
+import org.springframework.util.StringUtils;
+
+
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.ResponseStatusException;
+import org.springframework.web.server.ServerWebInputException;
+import org.springframework.http.server.reactive.ServerHttpRequest;
+import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
+import reactor.core.publisher.Mono;
+import reactor.core.publisher.Flux;
+import org.springframework.core.io.buffer.DataBuffer;
+import org.springframework.core.io.buffer.DefaultDataBufferFactory;
+import org.springframework.core.io.buffer.DataBufferLimitException;
+import java.io.ByteArrayOutputStream;
+import org.springframework.http.HttpStatusCode;
+
+/** A request whose form can be read for a key, and then once more by a handler or a gateway that wants its bytes. */
+final class KeptForm extends ServerHttpRequestDecorator {
+
+    private volatile boolean keeps;
+    private volatile byte @Nullable [] kept;
+
+    private KeptForm(ServerHttpRequest request) {
+        super(request);
+    }
+
+    /** Returns the request itself unless it has a form. */
+    static ServerHttpRequest of(ServerHttpRequest request) {
+        String type = request.getHeaders().getFirst(HttpHeaders.CONTENT_TYPE);
+        return StringUtils.startsWithIgnoreCase(type, MediaType.APPLICATION_FORM_URLENCODED_VALUE)
+                ? new KeptForm(request)
+                : request;
+    }
+
+    /**
+     * Returns a parameter from the query or the form. WebFlux keeps the two apart, so where they differ there is no
+     * telling which the application reads, and the client could choose a key beside the value that counts.
+     *
+     * @param arrived what {@link #of} has returned for this request
+     */
+    static Mono<String> parameter(ServerHttpRequest arrived, ServerWebExchange exchange, String name) {
+        if (arrived instanceof KeptForm form) {
+            form.keeps = true;
+        }
+        return exchange.getFormData()
+                .onErrorMap(DataBufferLimitException.class, tooLong -> new ResponseStatusException(HttpStatusCode.valueOf(413)))
+                .onErrorMap(IllegalArgumentException.class, malformed -> new ServerWebInputException("The form is malformed."))
+                .mapNotNull(form -> {
+                    String inQuery = exchange.getRequest().getQueryParams().getFirst(name);
+                    String inForm = form.getFirst(name);
+                    if (inQuery != null && inForm != null && !inQuery.equals(inForm)) {
+                        throw new ServerWebInputException("The query and the form differ in '" + name + "'.");
+                    }
+                    return inForm != null ? inForm : inQuery;
+                });
+    }
+
+    /** Spring's reader of forms stops at its size limit, which so bounds the copy too. */
+    @Override
+    public Flux<DataBuffer> getBody() {
+        return Flux.defer(() -> {
+            byte[] bytes = kept;
+            if (bytes != null) {
+                return Flux.just(DefaultDataBufferFactory.sharedInstance.wrap(bytes));
+            }
+            if (!keeps) {
+                return super.getBody();
+            }
+            ByteArrayOutputStream copy = new ByteArrayOutputStream();
+            return super.getBody().doOnNext(buffer -> copy.writeBytes(bytesOf(buffer))).doOnComplete(() -> kept = copy.toByteArray());
+        });
+    }
+
+    private static byte[] bytesOf(DataBuffer buffer) {
+        int start = buffer.readPosition();
+        byte[] bytes = new byte[buffer.readableByteCount()];
+        buffer.read(bytes).readPosition(start);
+        return bytes;
+    }
+}

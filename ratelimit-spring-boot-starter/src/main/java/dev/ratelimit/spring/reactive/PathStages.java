@@ -1,0 +1,146 @@
+package dev.ratelimit.spring.reactive;
+
+import java.util.ArrayList;
+import dev.ratelimit.spring.engine.Claim;
+import dev.ratelimit.spring.http.Deferral;
+import dev.ratelimit.spring.http.LimitedRequest;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import dev.ratelimit.spring.http.PathPolicies;
+import dev.ratelimit.spring.http.PathSpellings;
+import dev.ratelimit.spring.reactive.security.WebSecurityChains;
+
+
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.WebFilterChain;
+import org.springframework.http.server.reactive.ServerHttpRequest;
+import org.springframework.web.cors.reactive.CorsUtils;
+import reactor.core.publisher.Mono;
+import dev.ratelimit.spring.http.PathPolicies.Match;
+
+/** Applies policies by their paths, in the passes of {@link RateLimitWebFilter}. A policy is charged by the first that can. */
+final class PathStages {
+
+    final Deferral deferral = new Deferral();
+
+    private final Exchanges exchanges;
+    private final Refusals refusals;
+    private final @Nullable WebSecurityChains security;
+    private volatile @Nullable PathPolicies paths;
+    private volatile @Nullable PathPolicies managementPaths;
+
+    PathStages(Exchanges exchanges, Refusals refusals, @Nullable WebSecurityChains security) {
+        this.exchanges = exchanges;
+        this.refusals = refusals;
+        this.security = security;
+    }
+
+    void use(PathPolicies patterns) {
+        paths = patterns;
+    }
+
+    void useOnManagementPort(PathPolicies patterns) {
+        managementPaths = patterns;
+    }
+
+    /** A policy that needs the user waits, unless Spring Security is going to answer by itself. */
+    Mono<Void> beforeSecurity(Exchange exchange, ServerWebExchange web, WebFilterChain chain) {
+        WebSecurityChains chains = Objects.requireNonNull(security);
+        List<Match> matches = chains.isEmpty() ? List.of() : match(web);
+ if (matches.isEmpty()) {
+            return chain.filter(web);
+        }
+        if (isPreflight(web)) {
+            // A login may take its credentials from the query of an imitation.
+            return chains.isLogin(web).flatMap(isLogin -> isLogin && web.getRequest().getURI().getRawQuery() != null
+                    ? admit(exchange, matches, true, web, chain)
+                    : chain.filter(web));
+        }
+        if (matches.stream().allMatch(Match::isEarly)) {
+            return admit(exchange, matches, true, web, chain);
+        }
+        return chains.isLogin(web)
+                .flatMap(isLogin -> isLogin ? Mono.just(true) : isEndpoint(chains, exchange, web))
+                .flatMap(lastChance -> admit(exchange, matches, lastChance, web, chain));
+    }
+
+    /** Anonymous callers at the same address must not keep the session's user from signing out. */
+    private static Mono<Boolean> isEndpoint(WebSecurityChains chains, Exchange exchange, ServerWebExchange web) {
+        return chains.isEndpoint(web)
+                .flatMap(is -> is ? chains.sessionUser(web).doOnNext(exchange::signIn).thenReturn(true) : Mono.just(false));
+    }
+
+    Mono<Void> afterSecurity(Exchange exchange, ServerWebExchange web, WebFilterChain chain) {
+        exchange.admission.commit();
+        exchange.login.noteReachedApplication();
+        List<Match> matches = isPreflight(web) ? List.of() : match(web);
+        if (matches.isEmpty()) {
+            return chain.filter(web);
+        }
+        Mono<Void> answered = admit(exchange, deferral.defer(exchange, matches), true, web, chain);
+        return exchange.hasDeferred()
+                ? answered.doOnSuccess(done -> deferral.checkReached(exchange, exchange.status(), "WebFilter"))
+                : answered;
+    }
+
+    /** A filter in between may have rewritten the path, and the policies of both paths then apply. */
+    Mono<Void> last(Exchange exchange, ServerWebExchange web, WebFilterChain chain) {
+        if (!deferral.hasTakenOver() || isPreflight(web)) {
+            return chain.filter(web);
+        }
+        List<Match> matches = new ArrayList<>(exchange.takeDeferred());
+        for (Match match : match(web)) {
+            if (matches.stream().noneMatch(earlier -> earlier.policy() == match.policy())) {
+                matches.add(match);
+            }
+        }
+        return admit(exchange, matches, true, web, chain);
+    }
+
+    private List<Match> match(ServerWebExchange web) {
+        PathPolicies management = managementPaths;
+        PathPolicies policies = management != null && exchanges.isManagement(web) ? management : paths;
+        ServerHttpRequest request = web.getRequest();
+        return policies == null || policies.isEmpty()
+                ? List.of()
+                : policies.match(
+                        request.getMethod().name(),
+                        PathSpellings.of(request.getPath().pathWithinApplication()),
+                        request.getHeaders()::getFirst);
+    }
+
+    private static boolean isPreflight(ServerWebExchange web) {
+        return CorsUtils.isPreFlightRequest(web.getRequest()) && new ReactiveHead(web.getRequest()).isBare();
+    }
+
+    private Mono<Void> admit(
+            Exchange exchange, List<Match> matches, boolean lastChance, ServerWebExchange web, WebFilterChain chain) {
+        List<Match> due = matches.stream()
+                .filter(match -> (lastChance || match.isEarly()) && !exchange.admission.hasDecided(match.policy()))
+                .toList();
+        if (due.isEmpty()) {
+            return chain.filter(web);
+        }
+        Mono<Void> fetched = Mono.empty();
+        for (Match match : due) {
+            fetched = fetched.then(exchange.fetch(match.policy(), match.policy().spec().key()));
+        }
+        return fetched.then(Mono.defer(() -> exchange.admit(exchange.claims(due, true))))
+                .singleOptional()
+                .flatMap(refusing -> {
+                    if (refusing.isPresent()) {
+                        return refuse(exchange, refusing.get(), due, web);
+                    }
+                    exchange.writeQuotas();
+                    return chain.filter(web);
+                });
+    }
+
+    private Mono<Void> refuse(Exchange exchange, Claim refusing, List<Match> matches, ServerWebExchange web) {
+        exchange.takeDeferred();
+        Refusals.notePattern(web, LimitedRequest.patternOf(refusing, matches));
+        return Resumption.after(exchange.admission.withdrawAsync())
+                .then(Mono.defer(() -> refusals.answerInFilter(web, refusing.toException())));
+    }
+}

@@ -1,0 +1,34 @@
+package dev.ratelimit.spring.reactive;
+
+import org.jspecify.annotations.Nullable;
+import dev.ratelimit.spring.http.ResponseHeaders;
+
+
+import org.springframework.http.server.reactive.ServerHttpResponse;
+import java.util.Collection;
+
+/** The headers of a WebFlux response. */
+record ReactiveHeaders(ServerHttpResponse response) implements ResponseHeaders {
+
+    @Override
+    public boolean has(String name) {
+        return response.getHeaders().getFirst(name) != null;
+    }
+
+    @Override
+    public Collection<String> lines(String name) {
+        return response.getHeaders().getOrEmpty(name);
+    }
+
+    @Override
+    public void set(String name, @Nullable String value) {
+        if (response.isCommitted()) {
+            return;
+        }
+        if (value == null) {
+            response.getHeaders().remove(name);
+        } else {
+            response.getHeaders().set(name, value);
+        }
+    }
+}
