@@ -259,6 +259,14 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
         return web().getAttribute(HandlerMapping.BEST_MATCHING_HANDLER_ATTRIBUTE);
     }
 
+    /** A publisher may get its subscriber after the response has begun. */
+    @Override
+    public void writeQuotas() {
+        if (!response.isCommitted()) {
+            super.writeQuotas();
+        }
+    }
+
     @Override
     protected ResponseHeaders responseHeaders() {
         return new ReactiveHeaders(response);

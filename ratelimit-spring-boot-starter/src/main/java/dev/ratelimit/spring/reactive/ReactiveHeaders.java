@@ -22,9 +22,7 @@ record ReactiveHeaders(ServerHttpResponse response) implements ResponseHeaders {
 
     @Override
     public void set(String name, @Nullable String value) {
-        if (response.isCommitted()) {
-            return;
-        }
+        
         if (value == null) {
             response.getHeaders().remove(name);
         } else {

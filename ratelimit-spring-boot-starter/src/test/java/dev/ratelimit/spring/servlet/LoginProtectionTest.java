@@ -230,17 +230,7 @@ class LoginProtectionTest {
         assertThat(attempt(url, "ann", "right").statusCode()).isLessThan(400);
     }
 
-    @Test
-    void badTokensCountAndGoodOnesDoNot() {
-        String good = bearer(claims -> claims.subject("ann"));
-        assertThat(app.get("/basic", FROM, address, AUTHORIZATION, good).statusCode())
-                .isEqualTo(200);
-        awaitWholeBudget();
-
-        assertThat(statuses(6, () -> app.get("/basic", FROM, address, AUTHORIZATION, good + "x")))
-                .containsExactly(401, 401, 401, 401, 401, 429);
-        awaitBan();
-    }
+    
 
     @ParameterizedTest
     @ValueSource(strings = {"/basic", "/spa/page", "/spa/page?author=ann&keyword=x"})
@@ -302,11 +292,5 @@ class LoginProtectionTest {
         assertThat(statuses(6, () -> send(preflight))).endsWith(sixth);
     }
 
-    @Test
-    void passwordsCannotBeTriedOnAHealthProbe() {
-        assertThat(statuses(6, () -> app.get("/actuator/health", FROM, address, AUTHORIZATION, basic("ann", "wrong"))))
-                .containsExactly(401, 401, 401, 401, 401, 429);
-
-        assertThat(app.get("/actuator/health", FROM, address).statusCode()).isEqualTo(200);
-    }
+    
 }

@@ -36,12 +36,12 @@ import org.springframework.security.web.SecurityFilterChain;
  * An application with form login, HTTP Basic and bearer tokens, behind a proxy so that tests can come from any address.
  * Everybody's password is "right", names that start with "premium" have that role, and /open needs no user.
  */
-class SecuredApp {
+public class SecuredApp {
 
-    static final String FROM = "X-Forwarded-For";
-    static final String AUTHORIZATION = HttpHeaders.AUTHORIZATION;
+    public static final String FROM = "X-Forwarded-For";
+    public static final String AUTHORIZATION = HttpHeaders.AUTHORIZATION;
 
-    private static final SecretKey SIGNING =
+    public static final SecretKey SIGNING =
             new SecretKeySpec("0123456789abcdef".repeat(2).getBytes(UTF_8), "HmacSHA256");
     private static final AtomicInteger ADDRESSES = new AtomicInteger();
 
@@ -57,16 +57,16 @@ class SecuredApp {
                         .toArray(String[]::new));
     }
 
-    static String newAddress() {
+    public static String newAddress() {
         int next = ADDRESSES.incrementAndGet();
         return "198.18." + next / 256 + "." + next % 256;
     }
 
-    static String basic(String user, String password) {
+    public static String basic(String user, String password) {
         return "Basic " + HttpHeaders.encodeBasicAuth(user, password, UTF_8);
     }
 
-    static String bearer(Consumer<JwtClaimsSet.Builder> claims) {
+    public static String bearer(Consumer<JwtClaimsSet.Builder> claims) {
         var set = JwtClaimsSet.builder().expiresAt(Instant.now().plusSeconds(3600));
         claims.accept(set);
         return "Bearer "
@@ -76,19 +76,19 @@ class SecuredApp {
                         .getTokenValue();
     }
 
-    static HttpRequest.Builder form(HttpRequest.Builder request, String user, String password) {
+    public static HttpRequest.Builder form(HttpRequest.Builder request, String user, String password) {
         return request.header("Content-Type", "application/x-www-form-urlencoded")
                 .POST(HttpRequest.BodyPublishers.ofString("username=" + user + "&password=" + password));
     }
 
-    static List<Integer> statuses(int times, Supplier<HttpResponse<String>> request) {
+    public static List<Integer> statuses(int times, Supplier<HttpResponse<String>> request) {
         return Stream.generate(request)
                 .limit(times)
                 .map(HttpResponse::statusCode)
                 .toList();
     }
 
-    static String retryAfter(HttpResponse<?> response) {
+    public static String retryAfter(HttpResponse<?> response) {
         return response.headers().firstValue("Retry-After").orElse(null);
     }
 

@@ -1,5 +1,12 @@
 package dev.ratelimit.spring.support;
 
+import org.springframework.core.env.Environment;
+import org.springframework.context.annotation.Import;
+
+
+import java.util.stream.Stream;
+
+
 import dev.ratelimit.ManualTimeSource;
 import dev.ratelimit.spring.autoconfigure.RateLimitAutoConfiguration;
 import java.io.IOException;
@@ -28,6 +35,12 @@ import org.springframework.boot.webmvc.autoconfigure.WebMvcAutoConfiguration;
 import org.springframework.boot.webmvc.autoconfigure.error.ErrorMvcAutoConfiguration;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.http.client.ReactorResourceFactory;
+import reactor.netty.resources.LoopResources;
+import org.springframework.boot.reactor.netty.autoconfigure.NettyReactiveWebServerAutoConfiguration;
+import org.springframework.boot.webflux.autoconfigure.HttpHandlerAutoConfiguration;
+import org.springframework.boot.webflux.autoconfigure.WebFluxAutoConfiguration;
+import org.springframework.boot.webflux.autoconfigure.error.ErrorWebFluxAutoConfiguration;
 
 /** A real Boot application on a real server on loopback, made of the given classes and properties. */
 public final class TestApp implements AutoCloseable {
@@ -56,6 +69,31 @@ public final class TestApp implements AutoCloseable {
         sources.add(server == Server.TOMCAT ? BareTomcat.class : BareJetty.class);
         sources.add(BareMvc.class);
         return run(sources, properties);
+    }
+
+    /** Starts an application as {@link #start(List, String...)} does, on Tomcat or on Reactor Netty. */
+    public static TestApp start(Stack stack, List<Class<?>> classes, String... properties) {
+        if (stack == Stack.SERVLET) {
+            return start(classes, properties);
+        }
+        List<Class<?>> sources = new ArrayList<>(classes);
+        sources.add(OnNetty.class);
+        return start(sources, reactive(properties));
+    }
+
+    /** Starts just a server, its web framework and the limiter. */
+    public static TestApp startBare(Stack stack, List<Class<?>> classes, String... properties) {
+        if (stack == Stack.SERVLET) {
+            return startBare(Server.TOMCAT, classes, properties);
+        }
+        List<Class<?>> sources = new ArrayList<>(classes);
+        sources.add(BareWebFlux.class);
+        return run(sources, reactive(properties));
+    }
+
+    private static String[] reactive(String... properties) {
+        return Stream.concat(Stream.of(properties), Stream.of("spring.main.web-application-type=reactive"))
+                .toArray(String[]::new);
     }
 
     private static TestApp run(List<Class<?>> sources, String... properties) {
@@ -138,6 +176,16 @@ public final class TestApp implements AutoCloseable {
         context.close();
     }
 
+    public enum Stack {
+        SERVLET,
+        WEBFLUX;
+
+        /** Returns the one of two things that is for this stack. */
+        public <T> T choose(T servlet, T webFlux) {
+            return this == SERVLET ? servlet : webFlux;
+        }
+    }
+
     public enum Server {
         TOMCAT,
         JETTY;
@@ -176,6 +224,39 @@ public final class TestApp implements AutoCloseable {
     })
     static class BareMvc {}
 
+    @ImportAutoConfiguration({
+        NettyReactiveWebServerAutoConfiguration.class,
+        HttpHandlerAutoConfiguration.class,
+        WebFluxAutoConfiguration.class,
+        ErrorWebFluxAutoConfiguration.class,
+        RateLimitAutoConfiguration.class
+    })
+    @Import(OwnEventLoops.class)
+    static class BareWebFlux {}
+
+    /** With Netty's global ones, closing one application would stop the servers of all others. */
+    static class OwnEventLoops {
+        @Bean
+        ReactorResourceFactory eventLoops(Environment environment) {
+            int count = environment.getProperty("test.event-loops", Integer.class, 4);
+            ReactorResourceFactory resources = new ReactorResourceFactory();
+            resources.setUseGlobalResources(false);
+            resources.setLoopResourcesSupplier(() -> LoopResources.create("event-loop", count, true));
+            resources.setShutdownQuietPeriod(Duration.ZERO);
+            return resources;
+        }
+    }
+
+    @EnableAutoConfiguration(
+            excludeName = {
+                "org.springframework.boot.tomcat.autoconfigure.reactive.TomcatReactiveWebServerAutoConfiguration",
+                "org.springframework.boot.tomcat.autoconfigure.actuate.web.server.TomcatReactiveManagementContextAutoConfiguration",
+                "org.springframework.boot.jetty.autoconfigure.reactive.JettyReactiveWebServerAutoConfiguration",
+                "org.springframework.boot.jetty.autoconfigure.actuate.web.server.JettyReactiveManagementContextAutoConfiguration"
+            })
+    @Import(OwnEventLoops.class)
+static class OnNetty {}
+
     /** Turns on everything that Boot finds, Spring Security included, but for a database. */
     @EnableAutoConfiguration(exclude = DataSourceAutoConfiguration.class)
     public static class WithSecurity {}
@@ -184,6 +265,9 @@ public final class TestApp implements AutoCloseable {
             exclude = DataSourceAutoConfiguration.class,
             excludeName = {
                 "org.springframework.boot.security.autoconfigure.SecurityAutoConfiguration",
+"org.springframework.boot.security.autoconfigure.ReactiveUserDetailsServiceAutoConfiguration",
+"org.springframework.boot.security.autoconfigure.actuate.web.reactive.ReactiveManagementWebSecurityAutoConfiguration",
+"org.springframework.boot.security.autoconfigure.web.reactive.ReactiveWebSecurityAutoConfiguration",
                 "org.springframework.boot.security.autoconfigure.UserDetailsServiceAutoConfiguration",
                 "org.springframework.boot.security.autoconfigure.actuate.web.servlet.ManagementWebSecurityAutoConfiguration",
                 "org.springframework.boot.security.autoconfigure.web.servlet.SecurityFilterAutoConfiguration",

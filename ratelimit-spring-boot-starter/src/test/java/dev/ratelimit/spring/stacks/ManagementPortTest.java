@@ -1,4 +1,15 @@
-package dev.ratelimit.spring.servlet;
+package dev.ratelimit.spring.stacks;
+
+import org.junit.jupiter.params.provider.EnumSource;
+
+
+import dev.ratelimit.spring.support.TestApp.Stack;
+import dev.ratelimit.spring.servlet.SecuredApp;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+
 
 import static dev.ratelimit.spring.servlet.SecuredApp.AUTHORIZATION;
 import static dev.ratelimit.spring.servlet.SecuredApp.FROM;
@@ -19,6 +30,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** An actuator with a server of its own. */
+@ParameterizedClass
+@EnumSource(Stack.class)
 class ManagementPortTest {
 
     private static final String ONLY_TOMCAT = "spring.autoconfigure.exclude=org.springframework.boot.jetty"
@@ -26,12 +39,15 @@ class ManagementPortTest {
 
     private static TestApp app;
 
+@Parameter
+Stack stack;
+
     private final String address = newAddress();
 
-    @BeforeAll
-    static void start() {
-        app = TestApp.start(
-                List.of(SecuredApp.class, TestApp.WithSecurity.class, TestApp.StoppedClock.class),
+    @BeforeParameterizedClassInvocation
+static void start(Stack stack) {
+        app = TestApp.start(stack, 
+                List.of(stack.choose(SecuredApp.class, SecuredWebFluxApp.class), TestApp.WithSecurity.class, TestApp.StoppedClock.class),
                 ONLY_TOMCAT,
                 "management.server.port=0",
                 "management.server.address=127.0.0.1",
@@ -49,7 +65,7 @@ class ManagementPortTest {
                 "ratelimit.policies.users.limit=2/h");
     }
 
-    @AfterAll
+    @AfterParameterizedClassInvocation
     static void stop() {
         app.close();
     }
@@ -94,7 +110,7 @@ class ManagementPortTest {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void withoutSpringSecurityItIsLimitedUnlessLimitingIsOff(boolean enabled) {
-        try (TestApp open = TestApp.start(
+        try (TestApp open = TestApp.start(stack, 
                 List.of(),
                 ONLY_TOMCAT,
                 "management.server.port=0",
@@ -109,7 +125,7 @@ class ManagementPortTest {
 
     @Test
     void theHopsOfTheMainPortAreNotBelievedThere() {
-        try (TestApp open = TestApp.start(
+        try (TestApp open = TestApp.start(stack, 
                 List.of(),
                 ONLY_TOMCAT,
                 "management.server.port=0",

@@ -1,4 +1,14 @@
-package dev.ratelimit.spring.servlet;
+package dev.ratelimit.spring.stacks;
+
+import org.junit.jupiter.params.provider.EnumSource;
+
+
+import dev.ratelimit.spring.support.TestApp.Stack;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+
 
 import static dev.ratelimit.spring.servlet.SecuredApp.retryAfter;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -18,9 +28,14 @@ import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
 
 /** The {@code w} of the quota headers. */
+@ParameterizedClass
+@EnumSource(Stack.class)
 class QuotaWindowsTest {
 
     private static TestApp app;
+
+@Parameter
+Stack stack;
 
     @RestController
     static class Handlers {
@@ -32,10 +47,9 @@ class QuotaWindowsTest {
         void annotated() {}
     }
 
-    @BeforeAll
-    static void start() {
-        app = TestApp.startBare(
-                Server.TOMCAT,
+    @BeforeParameterizedClassInvocation
+static void start(Stack stack) {
+        app = TestApp.startBare(stack,
                 List.of(Handlers.class, TestApp.StoppedClock.class),
                 "ratelimit.policies.costly.paths=/costly",
                 "ratelimit.policies.costly.cost=4",
@@ -44,7 +58,7 @@ class QuotaWindowsTest {
                 "ratelimit.policies.monthly.limit=100/month");
     }
 
-    @AfterAll
+    @AfterParameterizedClassInvocation
     static void stop() {
         app.close();
     }

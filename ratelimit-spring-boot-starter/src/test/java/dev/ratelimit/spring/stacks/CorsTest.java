@@ -1,4 +1,25 @@
-package dev.ratelimit.spring.servlet;
+package dev.ratelimit.spring.stacks;
+
+import org.junit.jupiter.params.provider.EnumSource;
+
+
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.WebFilter;
+import org.springframework.web.server.WebFilterChain;
+import org.springframework.web.cors.reactive.CorsWebFilter;
+import org.springframework.security.web.server.SecurityWebFilterChain;
+import org.springframework.security.config.web.server.ServerHttpSecurity;
+
+import reactor.core.publisher.Mono;
+
+import dev.ratelimit.spring.support.TestApp.Stack;
+import org.springframework.web.reactive.config.WebFluxConfigurer;
+import org.springframework.security.web.server.util.matcher.ServerWebExchangeMatchers;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -34,6 +55,8 @@ import org.springframework.web.servlet.config.annotation.CorsRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
 
 /** Paths are /{where CORS is set}/{what limits the request}. Pages on 127.0.0.1 are allowed, at any port. */
+@ParameterizedClass
+@EnumSource(Stack.class)
 class CorsTest {
 
     private static final String ALLOWED = "http://127.0.0.1:[*]";
@@ -49,6 +72,9 @@ class CorsTest {
             """;
 
     private static TestApp app;
+
+@Parameter
+Stack stack;
 
     @RestController
     static class Handlers {
@@ -78,12 +104,8 @@ class CorsTest {
         }
 
         private static UrlBasedCorsConfigurationSource under(String path) {
-            CorsConfiguration configuration = new CorsConfiguration();
-            configuration.addAllowedOriginPattern(ALLOWED);
-            configuration.addAllowedHeader("*");
-            configuration.addExposedHeader("X-Own");
-            var source = new UrlBasedCorsConfigurationSource();
-            source.registerCorsConfiguration(path, configuration);
+var source = new UrlBasedCorsConfigurationSource();
+            source.registerCorsConfiguration(path, allowed());
             return source;
         }
 
@@ -108,10 +130,50 @@ class CorsTest {
         }
     }
 
-    @BeforeAll
-    static void start() {
-        app = TestApp.start(
-                List.of(Handlers.class, Cors.class, TestApp.WithSecurity.class, TestApp.StoppedClock.class),
+    private static CorsConfiguration allowed() {
+        CorsConfiguration configuration = new CorsConfiguration();
+        configuration.addAllowedOriginPattern(ALLOWED);
+        configuration.addAllowedHeader("*");
+        configuration.addExposedHeader("X-Own");
+        return configuration;
+    }
+
+    static class WebFluxCors implements WebFluxConfigurer {
+        @Override
+        public void addCorsMappings(org.springframework.web.reactive.config.CorsRegistry registry) {
+            registry.addMapping("/mvc/**").allowedOriginPatterns(ALLOWED).exposedHeaders("X-Own");
+        }
+
+        @Bean
+        WebFilter ownCorsFilter() {
+            return new CorsWebFilter(exchange -> allowed()) {
+                @Override
+                public Mono<Void> filter(ServerWebExchange exchange, WebFilterChain chain) {
+                    return exchange.getRequest().getPath().value().startsWith("/filter/")
+                            ? super.filter(exchange, chain)
+                            : chain.filter(exchange);
+                }
+            };
+        }
+
+        @Bean
+        @Order(1)
+        SecurityWebFilterChain withCors(ServerHttpSecurity http) {
+            return http.securityMatcher(ServerWebExchangeMatchers.pathMatchers("/security/**"))
+                    .cors(cors -> cors.configurationSource(exchange -> allowed()))
+                    .build();
+        }
+
+        @Bean
+        SecurityWebFilterChain withoutCors(ServerHttpSecurity http) {
+            return http.build();
+        }
+    }
+
+    @BeforeParameterizedClassInvocation
+static void start(Stack stack) {
+        app = TestApp.start(stack, 
+                List.of(Handlers.class, stack.choose(Cors.class, WebFluxCors.class), TestApp.WithSecurity.class, TestApp.StoppedClock.class),
                 "ratelimit.policies.early.paths=/*/before-security",
                 "ratelimit.policies.early.key=ip",
                 "ratelimit.policies.early.limit=1/min",
@@ -122,7 +184,7 @@ class CorsTest {
                 "ratelimit.policies.shadow.mode=shadow");
     }
 
-    @AfterAll
+    @AfterParameterizedClassInvocation
     static void stop() {
         app.close();
     }

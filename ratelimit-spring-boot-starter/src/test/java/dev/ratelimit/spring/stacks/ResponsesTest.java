@@ -1,4 +1,19 @@
-package dev.ratelimit.spring.servlet;
+package dev.ratelimit.spring.stacks;
+
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.http.ResponseEntity;
+
+
+import org.springframework.http.server.reactive.ServerHttpResponse;
+
+import reactor.core.publisher.Flux;
+
+import dev.ratelimit.spring.support.TestApp.Stack;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -28,10 +43,15 @@ import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.servlet.View;
 
+@ParameterizedClass
+@EnumSource(Stack.class)
 class ResponsesTest {
 
     private static final Set<String> UNRELATED = Set.of("date", "content-length", "content-type");
     private static TestApp app;
+
+@Parameter
+Stack stack;
     private static ManualTimeSource time;
 
     static class Mailer {
@@ -66,7 +86,31 @@ class ResponsesTest {
             return "ok";
         }
 
-        @GetMapping("/moved")
+        
+
+        @GetMapping("/mail-later")
+        CompletableFuture<Void> mailLater() {
+            return CompletableFuture.runAsync(mailer::send, Runnable::run);
+        }
+
+        
+
+        @GetMapping("/foreign")
+        void foreign() {
+            throw new RateLimitExceededException(
+                    "a\"b\r\nX: é", limiters.policy("closed").decide("a", 1));
+        }
+    }
+
+    @RestController
+    static class InServlet {
+        private final Mailer mailer;
+
+        InServlet(Mailer mailer) {
+            this.mailer = mailer;
+        }
+
+@GetMapping("/moved")
         void moved(HttpServletResponse response) throws IOException {
             response.sendRedirect("/elsewhere");
         }
@@ -78,31 +122,44 @@ class ResponsesTest {
             mailer.send();
         }
 
-        @GetMapping("/mail-later")
-        CompletableFuture<Void> mailLater() {
-            return CompletableFuture.runAsync(mailer::send, Runnable::run);
-        }
-
-        @GetMapping("/mail-in-view")
+@GetMapping("/mail-in-view")
         View mailInView() {
             return (model, request, response) -> {
                 response.getWriter().write("<p>");
                 mailer.send();
             };
         }
+    }
 
-        @GetMapping("/foreign")
-        void foreign() {
-            throw new RateLimitExceededException(
-                    "a\"b\r\nX: é", limiters.policy("closed").decide("a", 1));
+    @RestController
+    static class InWebFlux {
+        private final Mailer mailer;
+
+        InWebFlux(Mailer mailer) {
+            this.mailer = mailer;
+        }
+
+        @GetMapping("/moved")
+        ResponseEntity<Void> moved() {
+            return ResponseEntity.status(302).header("Location", "/elsewhere").build();
+        }
+
+        @GetMapping({"/mail", "/mail-once"})
+        void mail(ServerHttpResponse response) {
+            response.getHeaders().setCacheControl("public, max-age=600");
+            mailer.send();
+        }
+
+        @GetMapping("/mail-in-view")
+        Flux<String> mailInBody() {
+            return Flux.just("<p>").doOnNext(text -> mailer.send());
         }
     }
 
-    @BeforeAll
-    static void start() {
-        app = TestApp.startBare(
-                Server.TOMCAT,
-                List.of(Handlers.class, Mailer.class, TestApp.StoppedClock.class),
+    @BeforeParameterizedClassInvocation
+static void start(Stack stack) {
+        app = TestApp.startBare(stack,
+                List.of(Handlers.class, stack.choose(InServlet.class, InWebFlux.class), Mailer.class, TestApp.StoppedClock.class),
                 """
                 api.paths=/api, /moved, /mail
                 api.limit=10/min
@@ -131,7 +188,7 @@ class ResponsesTest {
         time = app.bean(ManualTimeSource.class);
     }
 
-    @AfterAll
+    @AfterParameterizedClassInvocation
     static void stop() {
         app.close();
     }

@@ -1,4 +1,25 @@
-package dev.ratelimit.spring.servlet;
+package dev.ratelimit.spring.stacks;
+
+import java.time.Duration;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.context.annotation.Import;
+import dev.ratelimit.spring.reactive.ReactiveKeyResolver;
+
+
+import org.springframework.web.server.WebFilter;
+import org.springframework.http.server.reactive.ServerHttpRequest;
+
+import reactor.core.publisher.Mono;
+import reactor.core.publisher.Flux;
+import org.springframework.core.io.buffer.DataBuffer;
+
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+import dev.ratelimit.spring.support.TestApp.Stack;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -35,6 +56,8 @@ import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RestController;
 
+@ParameterizedClass
+@EnumSource(Stack.class)
 class RequestKeysTest {
 
     private static final String FROM = "X-Forwarded-For: ";
@@ -53,6 +76,9 @@ class RequestKeysTest {
             "param:name, path:id, user");
     private static TestApp app;
 
+@Parameter
+Stack stack;
+
     @RestController
     static class Handlers {
         @RequestMapping({"/key/**", "/both"})
@@ -60,10 +86,7 @@ class RequestKeysTest {
             return "ok";
         }
 
-        @PostMapping("/key/5/raw")
-        byte[] echo(HttpServletRequest request) throws IOException {
-            return request.getInputStream().readAllBytes();
-        }
+        
 
         @GetMapping("/annotated/{id}")
         @RateLimited(name = "annotated", value = "1/min", key = "route, path:id, header:X-A")
@@ -71,9 +94,42 @@ class RequestKeysTest {
             return "ok";
         }
 
-        @Bean
+        
+    }
+
+    @RestController
+    @Import(SignIn.class)
+    static class InServlet {
+@PostMapping("/key/5/raw")
+        byte[] echo(HttpServletRequest request) throws IOException {
+            return request.getInputStream().readAllBytes();
+        }
+
+@Bean
         KeyResolver tenant() {
             return request -> request.getHeader("X-Tenant").substring(1);
+        }
+    }
+
+    @RestController
+    static class InWebFlux {
+        @PostMapping("/key/5/raw")
+        Flux<DataBuffer> echo(ServerHttpRequest request) {
+            return request.getBody();
+        }
+
+        @Bean
+        ReactiveKeyResolver tenant() {
+            return exchange -> Mono.delay(Duration.ofMillis(1))
+                    .map(later -> exchange.getRequest().getHeaders().getFirst("X-Tenant").substring(1));
+        }
+
+        @Bean
+        WebFilter signIn() {
+            return (exchange, chain) -> {
+                String name = exchange.getRequest().getHeaders().getFirst("X-User");
+                return chain.filter(name == null ? exchange : exchange.mutate().principal(Mono.just(() -> name)).build());
+            };
         }
     }
 
@@ -95,8 +151,8 @@ class RequestKeysTest {
         }
     }
 
-    @BeforeAll
-    static void start() {
+    @BeforeParameterizedClassInvocation
+static void start(Stack stack) {
         List<String> properties = new ArrayList<>(List.of(
                 "ratelimit.trusted-proxies=127.0.0.1",
                 "ratelimit.policies.everyone.paths=/both",
@@ -110,13 +166,12 @@ class RequestKeysTest {
             properties.add(policy + ".key=" + KEYS.get(i));
             properties.add(policy + ".limit=1/min");
         }
-        app = TestApp.startBare(
-                Server.TOMCAT,
-                List.of(Handlers.class, SignIn.class, TestApp.StoppedClock.class),
+        app = TestApp.startBare(stack,
+                List.of(Handlers.class, stack.choose(InServlet.class, InWebFlux.class), TestApp.StoppedClock.class),
                 properties.toArray(String[]::new));
     }
 
-    @AfterAll
+    @AfterParameterizedClassInvocation
     static void stop() {
         app.close();
     }
@@ -148,7 +203,8 @@ class RequestKeysTest {
             param:name, path:id, user ! 7?name=Bob       ! X-User: Ann     ! bob|7|Ann
             """)
     void aRequestSpendsFromTheKeyThatCodeWouldName(String parts, String rest, String header, String key) {
-        int index = KEYS.indexOf(parts);
+        assumeFalse(stack == Stack.WEBFLUX && rest.contains("%zz"), "WebFlux answers such a URL with a 400");
+int index = KEYS.indexOf(parts);
         String request = "GET /key/" + index + "/" + rest;
 
         app.raw(request, header, FROM + "203.0.113.7");
@@ -199,7 +255,8 @@ class RequestKeysTest {
 
     @Test
     void aParameterInTheQueryLeavesEveryByteOfAFormToTheHandler() {
-        String body = "name=Bob&z=%7e+1&a=2";
+        // WebFlux takes no request whose query and form differ.
+String body = stack.choose("name=Bob", "name=+Ann") + "&z=%7e+1&a=2";
         var form = app.request("/key/5/raw?other=1&n%61me=+%41nn&name=Cay", "Content-Type", FORM)
                 .POST(HttpRequest.BodyPublishers.ofString(body));
 
@@ -210,11 +267,10 @@ class RequestKeysTest {
     @ParameterizedTest
     @ValueSource(strings = {"%zz", "%+1", "%-0", "%ff"})
     void aMalformedQueryBesideAFormBuysNoBudget(String escape) {
+assumeFalse(stack == Stack.WEBFLUX && escape.equals("%ff"), "WebFlux hands this to the application as a value");
         app.raw("POST /key/5/a?name=a" + escape, "Content-Type: " + FORM);
 
-        assertThat(app.raw("POST /key/5/a?name=b" + escape, "Content-Type: " + FORM)
-                        .status())
-                .isEqualTo(429);
+        assertThat(app.raw("POST /key/5/a?name=b" + escape, "Content-Type: " + FORM).status()).isEqualTo(stack.choose(429, 400));
     }
 
     @Test

@@ -1,0 +1,57 @@
+package dev.ratelimit.spring.reactive;
+
+import org.springframework.context.annotation.Bean;
+import java.util.concurrent.ConcurrentHashMap;
+import java.time.Duration;
+import org.springframework.web.bind.annotation.GetMapping;
+import dev.ratelimit.spring.LimitResolver;
+import java.util.Map;
+import org.springframework.web.bind.annotation.PostMapping;
+import dev.ratelimit.spring.RateLimited;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RequestParam;
+import dev.ratelimit.spring.Reservation;
+import org.springframework.web.bind.annotation.RestController;
+
+
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
+import reactor.core.publisher.Flux;
+
+/** The examples of the manual's page on WebFlux. */
+@RestController
+class Examples {
+
+    private final Map<String, String> plans = new ConcurrentHashMap<>(Map.of("acme", "3/h"));
+
+    private static Mono<String> answer(String question) {
+        return Mono.just("forty-two");
+    }
+
+    private static Mono<String> tenantOf(String apiKey) {
+        return Mono.delay(Duration.ofMillis(1)).map(later -> apiKey.split("-", 2)[0]);
+    }
+
+    @GetMapping("/search")
+    @RateLimited("2/min")
+    Flux<String> search(@RequestParam String q) {
+        return Flux.just("found ", q);
+    }
+
+    @PostMapping("/chat")
+    Mono<String> chat(@RequestBody String question, ServerWebExchange exchange) {
+        Reservation tokens = ReactiveReservations.of(exchange, "tokens");
+        return answer(question).doOnNext(text -> tokens.settle(text.length()));
+    }
+
+    @Bean
+    ReactiveKeyResolver tenant() {
+        return exchange -> Mono.justOrEmpty(exchange.getRequest().getHeaders().getFirst("X-Api-Key"))
+                .flatMap(apiKey -> tenantOf(apiKey));
+    }
+
+    @Bean
+    LimitResolver limits() {
+        return (policy, key) -> policy.equals("tenants") ? plans.get(key) : null;
+    }
+}

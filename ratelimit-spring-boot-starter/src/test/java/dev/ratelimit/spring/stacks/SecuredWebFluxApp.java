@@ -1,0 +1,58 @@
+package dev.ratelimit.spring.stacks;
+
+import java.util.concurrent.atomic.AtomicInteger;
+import org.springframework.context.annotation.Bean;
+import dev.ratelimit.spring.servlet.SecuredApp;
+
+
+import org.springframework.security.web.server.SecurityWebFilterChain;
+import org.springframework.security.authentication.ReactiveAuthenticationManager;
+import org.springframework.security.config.web.server.ServerHttpSecurity;
+import org.springframework.security.oauth2.jwt.ReactiveJwtDecoder;
+import reactor.core.publisher.Mono;
+
+import static org.springframework.security.config.Customizer.withDefaults;
+import org.springframework.security.oauth2.jwt.NimbusReactiveJwtDecoder;
+
+import org.springframework.security.authentication.AuthenticationServiceException;
+import org.springframework.security.authentication.BadCredentialsException;
+import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
+import org.springframework.security.core.authority.AuthorityUtils;
+
+/** {@link SecuredApp} in WebFlux. The check of the password "slow" never ends. */
+class SecuredWebFluxApp {
+
+    final AtomicInteger checks = new AtomicInteger();
+
+    @Bean
+    ReactiveAuthenticationManager passwords() {
+        return given -> Mono.defer(() -> {
+            checks.incrementAndGet();
+            if (given.getCredentials().equals("slow")) {
+                return Mono.never();
+            }
+            if (given.getName().equals("outage")) {
+                return Mono.error(new AuthenticationServiceException("The user database is down"));
+            }
+            String role = given.getName().startsWith("premium") ? "ROLE_PREMIUM" : "ROLE_USER";
+            return given.getCredentials().equals("right")
+                    ? Mono.just(UsernamePasswordAuthenticationToken.authenticated(given.getName(), null, AuthorityUtils.createAuthorityList(role)))
+                    : Mono.error(new BadCredentialsException("wrong"));
+        });
+    }
+
+    @Bean
+    ReactiveJwtDecoder tokens() {
+        return NimbusReactiveJwtDecoder.withSecretKey(SecuredApp.SIGNING).build();
+    }
+
+    @Bean
+    SecurityWebFilterChain everythingElse(ServerHttpSecurity http) {
+        return http.csrf(csrf -> csrf.disable())
+                .authorizeExchange(requests -> requests.pathMatchers("/open/**", "/actuator/health").permitAll().anyExchange().authenticated())
+                .formLogin(withDefaults())
+                .httpBasic(withDefaults())
+                .oauth2ResourceServer(server -> server.jwt(withDefaults()))
+                .build();
+    }
+}

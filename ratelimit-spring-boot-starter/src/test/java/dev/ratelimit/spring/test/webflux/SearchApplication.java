@@ -1,0 +1,26 @@
+package dev.ratelimit.spring.test.webflux;
+
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.context.annotation.Import;
+import dev.ratelimit.spring.RateLimited;
+import org.springframework.web.bind.annotation.RestController;
+import org.springframework.boot.SpringBootConfiguration;
+
+
+import reactor.core.publisher.Mono;
+
+@SpringBootConfiguration
+@EnableAutoConfiguration
+@Import(SearchApplication.SearchController.class)
+class SearchApplication {
+
+    @RestController
+    static class SearchController {
+        @GetMapping("/search")
+        @RateLimited("2/min")
+        Mono<String> search() {
+            return Mono.just("found");
+        }
+    }
+}
