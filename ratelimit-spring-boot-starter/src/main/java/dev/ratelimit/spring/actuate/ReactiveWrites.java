@@ -1,5 +1,10 @@
 package dev.ratelimit.spring.actuate;
 
+import java.util.HashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+
 import org.springframework.boot.actuate.endpoint.EndpointId;
 import org.springframework.http.HttpMethod;
 import org.springframework.http.HttpStatus;
@@ -25,7 +30,8 @@ import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
 import reactor.core.publisher.Mono;
 
-import org.springframework.util.LinkedMultiValueMap;
+import org.springframework.web.server.ServerWebExchangeDecorator;
+import org.springframework.web.reactive.HandlerMapping;
 import org.springframework.util.MultiValueMap;
 
 /** In WebFlux, tells {@link StrictWrites} which policy a write's path names, and names the cause of an unreadable body. */
@@ -52,10 +58,8 @@ final class ReactiveWrites implements WebFilter, Ordered {
         ServerHttpRequest request = web.getRequest();
         if (request.getMethod().equals(HttpMethod.POST) || request.getMethod().equals(HttpMethod.DELETE)) {
             for (PathPattern pattern : patterns.obtain()) {
-                PathPattern.PathMatchInfo match = pattern.matchAndExtract(request.getPath().pathWithinApplication());
-                if (match != null) {
-                    String policy = Objects.requireNonNull(match.getUriVariables().get(RateLimitsEndpoint.SELECTOR));
-                    return chain.filter(web.mutate().request(new WithSelector(request, policy)).build())
+                if (pattern.matches(request.getPath().pathWithinApplication())) {
+                    return chain.filter(new WithSelector(web))
                             .onErrorResume(ServerWebInputException.class, unreadable -> refuse(web.getResponse()));
                 }
             }
@@ -76,21 +80,23 @@ final class ReactiveWrites implements WebFilter, Ordered {
         return Ordered.LOWEST_PRECEDENCE;
     }
 
-    /** The actuator lets the query replace a field of the body, so a client cannot choose this one. */
-    private static final class WithSelector extends ServerHttpRequestDecorator {
+    /** The actuator passes on each of the path's variables. */
+    private static final class WithSelector extends ServerWebExchangeDecorator {
 
-        private final String policy;
-
-        WithSelector(ServerHttpRequest request, String policy) {
-            super(request);
-            this.policy = policy;
+        WithSelector(ServerWebExchange web) {
+            super(web);
         }
 
         @Override
-        public MultiValueMap<String, String> getQueryParams() {
-            MultiValueMap<String, String> query = new LinkedMultiValueMap<>(super.getQueryParams());
-            query.set(StrictWrites.SELECTOR_IN_PATH, policy);
-            return query;
+        @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
+        public <T> @Nullable T getAttribute(String name) {
+            T value = super.getAttribute(name);
+            if (!name.equals(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE) || !(value instanceof Map<?, ?> path)) {
+                return value;
+            }
+            Map<Object, Object> variables = new HashMap<>(path);
+            variables.put(StrictWrites.SELECTOR_IN_PATH, path.get(RateLimitsEndpoint.SELECTOR));
+            return (T) variables;
         }
     }
 }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.actuate;
 
+import java.util.UUID;
+
+
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -23,8 +26,11 @@ final class StrictWrites implements OperationInvokerAdvisor {
     static final String UNREADABLE_BODY = "{\"error\":\"The body must be a JSON object whose values are strings. "
             + "Put several limits in one string, with commas between them.\"}";
 
-    /** The field in which {@link ReactiveWrites} repeats the path's variable, as no thread knows a WebFlux request. */
-    static final String SELECTOR_IN_PATH = "ratelimit.path";
+    /**
+     * The field in which {@link ReactiveWrites} repeats the path's variable, as no thread knows a WebFlux request. A
+     * client that knew its name could replace it too.
+     */
+    static final String SELECTOR_IN_PATH = UUID.randomUUID().toString();
 
     /** Spelt out, as Spring MVC is optional. */
     private static final String PATH_VARIABLES = "org.springframework.web.servlet.HandlerMapping.uriTemplateVariables";

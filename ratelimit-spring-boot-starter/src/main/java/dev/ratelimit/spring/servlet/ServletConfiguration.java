@@ -123,14 +123,7 @@ public final class ServletConfiguration {
         return afterSecurity(new RateLimitFilter(paths::obtain, null, last, exchanges, refusals));
     }
 
-    /** A plain bean, because of filters with the same order Boot puts those after all that have a registration bean. */
-    @Bean
-    @FilterRegistration(
-            matchAfter = true,
-            dispatcherTypes = {DispatcherType.REQUEST, DispatcherType.FORWARD, DispatcherType.ASYNC})
-    LastFilter rateLimitLastFilter(Refusals refusals) {
-        return new LastFilter(refusals);
-    }
+    
 
     FilterRegistrationBean<RateLimitFilter> beforeSecurity(
             Supplier<PathPolicies> patterns, Exchanges exchanges, Refusals refusals) {
@@ -180,4 +173,18 @@ public final class ServletConfiguration {
             return new AuthenticationEvents(OutcomeListener::noteOnThisThread);
         }
     }
+
+    /** Apart, because Spring reads a class's annotations before its conditions, and this one names a servlet type. */
+    @Configuration(proxyBeanMethods = false)
+    static class Last {
+
+/** A plain bean, because of filters with the same order Boot puts those after all that have a registration bean. */
+    @Bean
+    @FilterRegistration(
+            matchAfter = true,
+            dispatcherTypes = {DispatcherType.REQUEST, DispatcherType.FORWARD, DispatcherType.ASYNC})
+    LastFilter rateLimitLastFilter(Refusals refusals) {
+        return new LastFilter(refusals);
+    }
+}
 }

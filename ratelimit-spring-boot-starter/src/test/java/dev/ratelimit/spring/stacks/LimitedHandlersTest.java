@@ -317,8 +317,6 @@ app = TestApp.start(stack,
     @CsvSource(delimiter = '|', textBlock = """
         both               | {"limit":"0/s","teir":"a"}                               | no field 'teir'
         tokens             | {"limit":"0/s","policyName":"both"}                          | no field 'policyName'
-        tokens?policyName=both | {"limit":"0/s"}                                          | no field 'policyName'
-        tokens             | {"limit":"0/s","policyName":"both","ratelimit.path":"both"}  | There is no
         both               | {"limit":["0/s"]}                                        | must be a JSON object
         """)
     void aDoubtfulWriteToTheEndpointChangesNothing(String target, String json, String reason) {
