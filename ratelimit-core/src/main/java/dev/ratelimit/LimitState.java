@@ -168,12 +168,10 @@ abstract class LimitState {
     /**
      * Parks for the shortest time there is after a lost compare-and-set, so that the winner gets a run of turns with the
      * cache line to itself. Spinning, for any length, gave as little as two thirds of the throughput. An event
-     * loop spins all the same, because parking would hold up all its connections.
+     * loop tries again at once, because parking would hold up all its connections.
      */
     static void backOff() {
-        if (EventLoopTypes.includeCurrentThread()) {
-            Thread.onSpinWait();
-        } else {
+        if (!EventLoopTypes.includeCurrentThread()) {
             LockSupport.parkNanos(1);
         }
     }

@@ -1,10 +1,8 @@
 package dev.ratelimit.spring.actuate;
 
-import java.util.UUID;
-
-
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.actuate.endpoint.EndpointId;
 import org.springframework.boot.actuate.endpoint.OperationType;

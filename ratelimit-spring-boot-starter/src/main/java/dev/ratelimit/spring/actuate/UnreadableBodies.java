@@ -18,8 +18,6 @@ import org.springframework.web.servlet.View;
 /** Names the cause when Spring MVC cannot read the body of a write, which then never reaches the endpoint. */
 final class UnreadableBodies implements HandlerExceptionResolver, Ordered {
 
-    
-
     private static final View BAD_REQUEST = (model, request, response) -> {
         response.setStatus(HttpServletResponse.SC_BAD_REQUEST);
         response.setContentType(MediaType.APPLICATION_JSON_VALUE);

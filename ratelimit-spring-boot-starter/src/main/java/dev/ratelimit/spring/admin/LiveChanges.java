@@ -1,18 +1,14 @@
 package dev.ratelimit.spring.admin;
 
-import java.util.concurrent.CompletableFuture;
-import dev.ratelimit.spring.support.EventLoops;
-
-
-import org.springframework.core.task.TaskRejectedException;
-
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.store.OverrideStore;
+import dev.ratelimit.spring.support.EventLoops;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
@@ -20,6 +16,7 @@ import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.SmartLifecycle;
+import org.springframework.core.task.TaskRejectedException;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
 
 /** Puts operators' changes in force: on every instance where any policy has a shared store, and otherwise on this one. */

@@ -6,23 +6,19 @@ import dev.ratelimit.spring.engine.CurrentCaller;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.PolicySpec.Defaults;
 import dev.ratelimit.spring.engine.SecurityCaller;
-import dev.ratelimit.spring.support.InvalidSettingException;
 import java.util.List;
 import java.util.function.Supplier;
 import org.springframework.aop.config.AopConfigUtils;
-import org.springframework.beans.factory.InitializingBean;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
-import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.DependsOn;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportBeanDefinitionRegistrar;
-import org.springframework.context.annotation.Lazy;
 import org.springframework.context.annotation.Role;
 import org.springframework.core.type.AnnotationMetadata;
 import org.springframework.util.ClassUtils;
@@ -81,8 +77,6 @@ public final class AspectConfiguration {
     RateLimiters rateLimiters(Policies policies, CurrentCaller current) {
         return policies.forCode(current::get);
     }
-
-    
 
     /** Boot registers no proxy creator for some values of {@code spring.aop.*}, and no annotation would then work. */
     static final class AutoProxying implements ImportBeanDefinitionRegistrar {

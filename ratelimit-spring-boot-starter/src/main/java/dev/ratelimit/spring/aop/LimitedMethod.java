@@ -1,13 +1,11 @@
 package dev.ratelimit.spring.aop;
 
-import dev.ratelimit.spring.engine.AsyncRequest;
-import dev.ratelimit.spring.engine.CurrentCaller;
-
-
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Admission;
+import dev.ratelimit.spring.engine.AsyncRequest;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.Claim;
+import dev.ratelimit.spring.engine.CurrentCaller;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.engine.Request;

@@ -119,11 +119,15 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         }
     }
 
-    /** Returns a controller's handler, if it is limited. */
+    /** Returns a controller's handler, if it is limited. The method may be that of an interface. */
     public @Nullable LimitedMethod handler(Object controller, Method handler) {
-        return controller instanceof Advised proxy
-                ? byType.getOrDefault(AopUtils.getTargetClass(proxy), Map.of()).get(handler)
-                : null;
+        Class<?> type = AopUtils.getTargetClass(controller);
+        Map<Method, LimitedMethod> methods = controller instanceof Advised ? byType.get(type) : null;
+        if (methods == null) {
+            return null;
+        }
+        LimitedMethod declared = methods.get(handler);
+        return declared != null ? declared : methods.get(RateLimitedAdvisor.specific(handler, type));
     }
 
     /**
@@ -131,8 +135,12 @@ public final class LimitedMethods implements SmartInitializingSingleton {
      * limiter, such as method security, has to see the call first.
      */
     public @Nullable LimitedMethod decidableEarly(Object controller, Method handler) {
-        LimitedMethod method = handler(controller, handler);
-        return method != null && !method.needsCall && advisor.isOutermostIn((Advised) controller) ? method : null;
+        if (!(controller instanceof Advised proxy)) {
+            return null;
+        }
+        LimitedMethod method =
+                byType.getOrDefault(AopUtils.getTargetClass(proxy), Map.of()).get(handler);
+        return method != null && !method.needsCall && advisor.isOutermostIn(proxy) ? method : null;
     }
 
     /** Returns the policies that a bean's method names in its annotations. */

@@ -1,12 +1,10 @@
 package dev.ratelimit.spring.aop;
 
 import dev.ratelimit.spring.engine.AsyncRequest;
-import java.util.concurrent.CompletableFuture;
-
-
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.CurrentCaller;
 import java.lang.reflect.Method;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Publisher;
@@ -84,7 +82,8 @@ final class Publishers {
             }
             Start start = inRequest.start(request);
             CurrentCaller.Work handler = start.handler;
-            return Mono.fromFuture(start.ready, true).thenMany(handler == null ? ownCall : Flux.defer(() -> call(handler)));
+            return Mono.fromFuture(start.ready, true)
+                    .thenMany(handler == null ? ownCall : Flux.defer(() -> call(handler)));
         });
         return adapter.fromPublisher(hasManyValues() ? deferred : deferred.singleOrEmpty());
     }

@@ -1,8 +1,5 @@
 package dev.ratelimit.spring.autoconfigure;
 
-import dev.ratelimit.spring.http.WebSettings;
-
-
 import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
 import dev.ratelimit.spring.LimitResolver;
@@ -11,17 +8,13 @@ import dev.ratelimit.spring.aop.AnnotationSettings;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.PolicySpec;
 import dev.ratelimit.spring.engine.PolicySpec.Defaults;
+import dev.ratelimit.spring.http.WebSettings;
 import dev.ratelimit.spring.openapi.OpenApiConfiguration;
-import dev.ratelimit.spring.servlet.ServletConfiguration;
 import dev.ratelimit.spring.store.memory.HeapBound;
 import dev.ratelimit.spring.support.InvalidSettingException;
-import dev.ratelimit.spring.web.KeyResolver;
 import dev.ratelimit.spring.web.RejectionHandler;
-import dev.ratelimit.spring.web.TierResolver;
 import java.time.DateTimeException;
 import java.time.ZoneId;
-import java.util.Set;
-import org.springframework.beans.factory.BeanFactoryUtils;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;
@@ -66,8 +59,7 @@ final class PolicyConfiguration {
     @ConditionalOnWebApplication
     WebSettings rateLimitWebSettings(RateLimitProperties properties, Environment environment) {
         ServerSettings server = new ServerSettings(environment);
-        return new WebSettings(
-                server.clientAddresses(properties), server.mappings(), server.securityOrder());
+        return new WebSettings(server.clientAddresses(properties), server.mappings(), server.securityOrder());
     }
 
     @Bean
@@ -79,10 +71,9 @@ final class PolicyConfiguration {
     }
 
     @Bean
-Defaults rateLimitDefaults(RateLimitProperties properties, ApplicationContext context) {
-WebResolvers.requireFit(context);
-return new Defaults(
-
+    Defaults rateLimitDefaults(RateLimitProperties properties, ApplicationContext context) {
+        WebResolvers.requireFit(context);
+        return new Defaults(
                 reading(
                         "ratelimit.store",
                         properties.store(),
@@ -110,7 +101,8 @@ return new Defaults(
             HeapBound bound,
             LateResolver limitResolver,
             ApplicationContext context) {
-        boolean hasLimitResolver = !WebResolvers.names(context, LimitResolver.class).isEmpty();
+        boolean hasLimitResolver =
+                !WebResolvers.names(context, LimitResolver.class).isEmpty();
         Policies policies = new Policies(
                 maxWaiting(properties, context),
                 bound,
@@ -128,11 +120,8 @@ return new Defaults(
 
     /** Returns whether the application has a resolver that can put a caller in a tier. */
     static boolean choosesTiers(ListableBeanFactory beans) {
-        return !WebResolvers.names(beans, LimitResolver.class).isEmpty()
-                || WebResolvers.chooseTiers(beans);
+        return !WebResolvers.names(beans, LimitResolver.class).isEmpty() || WebResolvers.chooseTiers(beans);
     }
-
-
 
     private static ZoneId zone(String text) {
         String id = ZoneId.getAvailableZoneIds().stream()
@@ -156,10 +145,10 @@ return new Defaults(
             return configured;
         }
         if (WebResolvers.isReactive(context)) {
- return WAITING_WITHOUT_THREADS;
-}
- Environment environment = context.getEnvironment();
-if (Runtime.version().feature() >= 21
+            return WAITING_WITHOUT_THREADS;
+        }
+        Environment environment = context.getEnvironment();
+        if (Runtime.version().feature() >= 21
                 && environment.getProperty("spring.threads.virtual.enabled", Boolean.class, false)) {
             return WAITING_VIRTUAL_THREADS;
         }

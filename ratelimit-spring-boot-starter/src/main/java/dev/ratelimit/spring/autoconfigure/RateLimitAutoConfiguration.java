@@ -1,16 +1,14 @@
 package dev.ratelimit.spring.autoconfigure;
 
-import dev.ratelimit.spring.reactive.ReactiveConfiguration;
-import dev.ratelimit.spring.actuate.ReactiveEndpointConfiguration;
-
-
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.actuate.ActuatorConfiguration;
+import dev.ratelimit.spring.actuate.ReactiveEndpointConfiguration;
 import dev.ratelimit.spring.aop.AspectConfiguration;
 import dev.ratelimit.spring.engine.ShutdownConfiguration;
 import dev.ratelimit.spring.graphql.GraphQlConfiguration;
 import dev.ratelimit.spring.messaging.StompConfiguration;
 import dev.ratelimit.spring.openapi.OpenApiConfiguration;
+import dev.ratelimit.spring.reactive.ReactiveConfiguration;
 import dev.ratelimit.spring.servlet.JerseyConfiguration;
 import dev.ratelimit.spring.servlet.PatternCheckConfiguration;
 import dev.ratelimit.spring.servlet.PublisherConfiguration;
@@ -44,8 +42,8 @@ public final class RateLimitAutoConfiguration {
         StoreConfiguration.class,
         AspectConfiguration.class,
         ServletConfiguration.class,
- ReactiveConfiguration.class,
- ReactiveEndpointConfiguration.class,
+        ReactiveConfiguration.class,
+        ReactiveEndpointConfiguration.class,
         JerseyConfiguration.class,
         PatternCheckConfiguration.class,
         StompConfiguration.class,

@@ -1,19 +1,18 @@
 package dev.ratelimit.spring.autoconfigure;
 
-import org.springframework.beans.factory.BeanFactoryUtils;
-import java.util.Collections;
-import dev.ratelimit.spring.support.InvalidSettingException;
-import dev.ratelimit.spring.web.KeyResolver;
-import org.springframework.beans.factory.ListableBeanFactory;
 import dev.ratelimit.spring.reactive.ReactiveConfiguration;
 import dev.ratelimit.spring.reactive.ReactiveKeyResolver;
 import dev.ratelimit.spring.reactive.ReactiveRejectionHandler;
 import dev.ratelimit.spring.reactive.ReactiveTierResolver;
-import dev.ratelimit.spring.web.RejectionHandler;
 import dev.ratelimit.spring.servlet.ServletConfiguration;
-import java.util.Set;
+import dev.ratelimit.spring.support.InvalidSettingException;
+import dev.ratelimit.spring.web.KeyResolver;
+import dev.ratelimit.spring.web.RejectionHandler;
 import dev.ratelimit.spring.web.TierResolver;
-
+import java.util.Collections;
+import java.util.Set;
+import org.springframework.beans.factory.BeanFactoryUtils;
+import org.springframework.beans.factory.ListableBeanFactory;
 
 /** The application's beans that are told of a request. Each web stack has its own interfaces for them. */
 final class WebResolvers {

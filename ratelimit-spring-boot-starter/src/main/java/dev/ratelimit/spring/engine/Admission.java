@@ -77,7 +77,8 @@ public final class Admission {
                 : decideAsync(stage, new AsyncDecision(Stage.ofAsyncRequest(stage, room), executor, abandoned), false);
     }
 
-    private CompletableFuture<@Nullable Claim> decideAsync(List<Claim> stage, AsyncDecision decision, boolean mayBlock) {
+    private CompletableFuture<@Nullable Claim> decideAsync(
+            List<Claim> stage, AsyncDecision decision, boolean mayBlock) {
         decision.start(mayBlock);
         return decision.result.whenComplete((refusing, failure) -> add(stage));
     }
@@ -225,7 +226,8 @@ public final class Admission {
             longest = Math.max(longest, claim.refuses() ? claim.decision().waitNanos() : 0);
         }
         for (Result result : repeats) {
-            longest = Math.max(longest, result.decision().allowed() ? 0 : result.decision().waitNanos());
+            longest = Math.max(
+                    longest, result.decision().allowed() ? 0 : result.decision().waitNanos());
         }
         return longest;
     }

@@ -90,9 +90,8 @@ final class AsyncDecision {
     private void after(Wait wait, long left, Runnable next) {
         TimeSource clock = wait.claim().policy.clock;
         long slice = clock == TimeSource.system() ? left : Math.min(left, SLICE);
-        CompletableFuture<?> due = wait.turn() != null
-                ? wait.turn()
-                : Timers.completeAfter(slice, new CompletableFuture<>());
+        CompletableFuture<?> due =
+                wait.turn() != null ? wait.turn() : Timers.completeAfter(slice, new CompletableFuture<>());
         then(CompletableFuture.anyOf(due, abandoned, Objects.requireNonNullElse(stage.shutdown(), due)), () -> {
             // This removes its timer.
             due.cancel(false);

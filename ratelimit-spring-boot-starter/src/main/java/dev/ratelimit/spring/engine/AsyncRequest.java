@@ -1,10 +1,9 @@
 package dev.ratelimit.spring.engine;
 
-import java.util.concurrent.CompletableFuture;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
-
 
 /** A request of a server that has no thread for each. Whatever may take time is a future. */
 public interface AsyncRequest extends Caller, Request {

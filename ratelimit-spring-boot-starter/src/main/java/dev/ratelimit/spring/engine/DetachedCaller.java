@@ -1,6 +1,5 @@
 package dev.ratelimit.spring.engine;
 
-import inet.ipaddr.IPAddress;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -55,6 +54,4 @@ public final class DetachedCaller extends ForwardingCaller {
             return null;
         }
     }
-
-    
 }

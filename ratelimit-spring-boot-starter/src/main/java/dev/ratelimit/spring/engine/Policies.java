@@ -173,7 +173,7 @@ public final class Policies {
         return new Admission(waitingRoom);
     }
 
-/** Returns whether any policy counts only some outcomes. Those that annotations add later never do. */
+    /** Returns whether any policy counts only some outcomes. Those that annotations add later never do. */
     public boolean dependOnOutcomes() {
         return all().stream().anyMatch(policy -> policy.spec().countOnly() != null);
     }

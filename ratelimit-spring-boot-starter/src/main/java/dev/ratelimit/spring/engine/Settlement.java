@@ -1,12 +1,10 @@
 package dev.ratelimit.spring.engine;
 
-import dev.ratelimit.spring.support.EventLoops;
-
-
 import dev.ratelimit.Limit;
 import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Change;
 import dev.ratelimit.spring.store.Result;
+import dev.ratelimit.spring.support.EventLoops;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

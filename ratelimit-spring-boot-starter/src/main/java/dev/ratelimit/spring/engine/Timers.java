@@ -1,11 +1,8 @@
 package dev.ratelimit.spring.engine;
 
-import java.util.concurrent.CompletableFuture;
 import dev.ratelimit.spring.support.EventLoops;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
-
-
-import java.util.concurrent.ForkJoinPool;
 
 /** Timeouts that an event loop can end early. Removing one takes the lock of the JDK's timer queue. */
 final class Timers {
@@ -19,13 +16,7 @@ final class Timers {
         }
         CompletableFuture<Boolean> timer = new CompletableFuture<>();
         var unused = timer.completeOnTimeout(true, nanos, TimeUnit.NANOSECONDS).thenAccept(future::complete);
-        var unusedToo = future.whenComplete((value, failure) -> {
-            if (EventLoops.isCurrent()) {
-                ForkJoinPool.commonPool().execute(() -> timer.cancel(false));
-            } else {
-                timer.cancel(false);
-            }
-        });
+        var unusedToo = future.whenComplete((value, failure) -> EventLoops.runOffLoop(() -> timer.cancel(false)));
         return future;
     }
 }

@@ -81,7 +81,7 @@ public final class WaitingRoom {
         return new Place(shutdown, () -> {
             requests.remove(end);
             if (isCounted) {
- add(owners, -1);
+                add(owners, -1);
             }
         });
     }

@@ -1,15 +1,13 @@
 package dev.ratelimit.spring.http;
 
-import java.util.ArrayList;
-import org.springframework.http.HttpStatus;
 import dev.ratelimit.spring.engine.Key;
-import java.util.List;
-import dev.ratelimit.spring.support.LogOnce;
-import dev.ratelimit.spring.engine.Policy;
-
-
-import dev.ratelimit.spring.http.PathPolicies.Match;
 import dev.ratelimit.spring.engine.KeyPart.Kind;
+import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.http.PathPolicies.Match;
+import dev.ratelimit.spring.support.LogOnce;
+import java.util.ArrayList;
+import java.util.List;
+import org.springframework.http.HttpStatus;
 
 /**
  * Leaves policies to the filter behind the application's own, which may be what tells who the caller is. An application
@@ -51,7 +49,7 @@ public final class Deferral {
         if (!needsCaller) {
             return matches;
         }
-        
+
         request.deferred = deferred;
         return others;
     }
@@ -77,7 +75,8 @@ public final class Deferral {
         List<Match> missed = request.deferred;
         if (!missed.isEmpty() && status < HttpStatus.BAD_REQUEST.value()) {
             bypassed.log(
-                    "A " + kindOfFilter + " answered a request before rate limit policy '" + missed.get(0).policy().name()
+                    "A " + kindOfFilter + " answered a request before rate limit policy '"
+                            + missed.get(0).policy().name()
                             + "' was asked, as that waits for the application's filters to identify the caller. "
                             + "To limit what a filter answers itself, use a key such as ip or param:username",
                     null);

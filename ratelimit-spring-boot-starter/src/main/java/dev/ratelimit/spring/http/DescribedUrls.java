@@ -1,11 +1,10 @@
 package dev.ratelimit.spring.http;
 
-import java.util.stream.Collectors;
 import java.util.List;
+import java.util.Set;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
-import java.util.Set;
-
+import java.util.stream.Collectors;
 
 /** Reads the URLs in the description of one of Spring Security's matchers, which tells its pattern in no other way. */
 public final class DescribedUrls {

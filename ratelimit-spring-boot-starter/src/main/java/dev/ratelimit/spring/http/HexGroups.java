@@ -1,10 +1,8 @@
 package dev.ratelimit.spring.http;
 
+import inet.ipaddr.ipv6.IPv6Address;
 import java.util.HexFormat;
 import org.jspecify.annotations.Nullable;
-
-
-import inet.ipaddr.ipv6.IPv6Address;
 
 /** Reads an IPv6 address in the plain forms that nearly all have, and spells the key of its network. */
 final class HexGroups {
@@ -67,9 +65,12 @@ final class HexGroups {
             if (i == gap) {
                 text.append("::");
             } else {
-                text.append(i == 0 || (gap >= 0 && i == gap + gapLength) ? "" : ":").append(Integer.toHexString(groups[i]));
+                text.append(i == 0 || (gap >= 0 && i == gap + gapLength) ? "" : ":")
+                        .append(Integer.toHexString(groups[i]));
             }
         }
-        return length == GROUPS * GROUP_BITS ? text.toString() : text.append('/').append(length).toString();
+        return length == GROUPS * GROUP_BITS
+                ? text.toString()
+                : text.append('/').append(length).toString();
     }
 }

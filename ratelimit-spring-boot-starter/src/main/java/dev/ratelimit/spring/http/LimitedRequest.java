@@ -1,24 +1,22 @@
 package dev.ratelimit.spring.http;
 
 import dev.ratelimit.spring.engine.Admission;
-import java.util.ArrayList;
-import org.springframework.core.BridgeMethodResolver;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.Claim;
-import org.springframework.web.method.HandlerMethod;
-import inet.ipaddr.IPAddress;
 import dev.ratelimit.spring.engine.KeyPart;
-import java.util.List;
-import java.lang.reflect.Method;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
+import dev.ratelimit.spring.engine.KeyPart.Kind;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.Request;
-
-
-import dev.ratelimit.spring.http.PathPolicies.Match;
 import dev.ratelimit.spring.http.ClientAddresses.Client;
-import dev.ratelimit.spring.engine.KeyPart.Kind;
+import dev.ratelimit.spring.http.PathPolicies.Match;
+import inet.ipaddr.IPAddress;
+import java.lang.reflect.Method;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.BridgeMethodResolver;
+import org.springframework.web.method.HandlerMethod;
 
 /** One request as policies see it, from the first filter to its outcome. Each web stack supplies what it reads. */
 public abstract class LimitedRequest implements Caller, Request {

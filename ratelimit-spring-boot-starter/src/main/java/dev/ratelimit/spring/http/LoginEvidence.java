@@ -1,16 +1,14 @@
 package dev.ratelimit.spring.http;
 
-import org.springframework.http.HttpStatus;
-import java.util.Objects;
 import dev.ratelimit.spring.engine.Outcome;
-import java.util.regex.Pattern;
-import java.util.function.Predicate;
-import java.nio.charset.StandardCharsets;
-import java.util.stream.Stream;
 import java.net.URLDecoder;
-
-
+import java.nio.charset.StandardCharsets;
+import java.util.Objects;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.springframework.http.HttpStatus;
 
 /**
  * Tells whether a request presented credentials that were rejected: Spring Security said so, or the request carried

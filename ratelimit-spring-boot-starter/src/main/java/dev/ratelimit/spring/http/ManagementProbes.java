@@ -1,12 +1,11 @@
 package dev.ratelimit.spring.http;
 
 import java.util.ArrayList;
-import org.springframework.boot.actuate.endpoint.EndpointId;
 import java.util.List;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.actuate.endpoint.EndpointId;
 import org.springframework.boot.actuate.endpoint.web.PathMappedEndpoints;
 import org.springframework.boot.actuate.endpoint.web.WebServerNamespace;
-
 
 /** Finds the health probes on the port that the actuator has with {@code management.server.port}. */
 public final class ManagementProbes {

@@ -1,20 +1,18 @@
 package dev.ratelimit.spring.http;
 
-import java.util.concurrent.ConcurrentHashMap;
-import org.springframework.web.method.annotation.ExceptionHandlerMappingInfo;
-import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
-import org.springframework.web.method.HandlerMethod;
+import dev.ratelimit.spring.RateLimitExceededException;
+import java.lang.reflect.Method;
 import java.util.List;
 import java.util.Map;
-import org.springframework.http.MediaType;
-import java.lang.reflect.Method;
-import org.jspecify.annotations.Nullable;
-import dev.ratelimit.spring.RateLimitExceededException;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
-
-
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.MediaType;
 import org.springframework.web.method.ControllerAdviceBean;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.method.annotation.ExceptionHandlerMappingInfo;
+import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
 
 /**
  * Finds the application's {@code @ExceptionHandler} that names {@link RateLimitExceededException}. Spring would stop at

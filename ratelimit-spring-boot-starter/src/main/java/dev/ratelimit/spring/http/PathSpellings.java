@@ -1,15 +1,13 @@
 package dev.ratelimit.spring.http;
 
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
-import java.nio.charset.StandardCharsets;
+import org.springframework.http.server.PathContainer;
 import org.springframework.util.StringUtils;
 import org.springframework.web.util.UriUtils;
-
-
-import org.springframework.http.server.PathContainer;
 
 /**
  * The paths by which a request could reach a handler. Spring takes the path as it was sent, {@code UrlHandlerFilter}
@@ -43,7 +41,8 @@ public final class PathSpellings {
     /** Returns a decoded path without its empty segments. */
     public static PathContainer normalised(String decoded) {
         String path = "/" + String.join("/", StringUtils.tokenizeToStringArray(decoded, "/", false, true));
-        return PathContainer.parsePath(UriUtils.encodePath(path, StandardCharsets.UTF_8).replace(";", "%3B"));
+        return PathContainer.parsePath(
+                UriUtils.encodePath(path, StandardCharsets.UTF_8).replace(";", "%3B"));
     }
 
     /** Returns all spellings, where no server has normalised the path. */

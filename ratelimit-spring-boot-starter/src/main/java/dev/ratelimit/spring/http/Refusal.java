@@ -1,22 +1,20 @@
 package dev.ratelimit.spring.http;
 
-import org.springframework.core.annotation.AnnotatedElementUtils;
-import dev.ratelimit.spring.support.Causes;
-import org.springframework.web.ErrorResponse;
-import org.springframework.web.bind.annotation.ResponseStatus;
-
-
 import dev.ratelimit.Decision;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.engine.PolicySpec;
+import dev.ratelimit.spring.support.Causes;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
+import org.springframework.web.ErrorResponse;
+import org.springframework.web.bind.annotation.ResponseStatus;
 
 /** The response to a refused request, whether a path's policy, an annotation or the application refused it. */
 public final class Refusal {
@@ -94,7 +92,7 @@ public final class Refusal {
                 + (outgoing ? "\"}" : "\",\"violated-policies\":[\"" + String.join("\",\"", violated) + "\"]}");
     }
 
-/** Returns the refusal that a failure is, or was caused by, unless the application has chosen another answer. */
+    /** Returns the refusal that a failure is, or was caused by, unless the application has chosen another answer. */
     public static @Nullable RateLimitExceededException in(Throwable failure) {
         return Causes.first(failure, Refusal::namesAnAnswer) instanceof RateLimitExceededException refusal
                 ? refusal

@@ -1,8 +1,6 @@
 package dev.ratelimit.spring.http;
 
 import io.micrometer.common.KeyValue;
-
-
 import io.micrometer.observation.Observation;
 
 /** What a refused request's server observation is told. */

@@ -1,10 +1,8 @@
 package dev.ratelimit.spring.http;
 
-import java.util.Map;
-
-
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import org.springframework.http.InvalidMediaTypeException;
 import org.springframework.http.MediaType;
 import org.springframework.util.InvalidMimeTypeException;

@@ -1,11 +1,9 @@
 package dev.ratelimit.spring.http;
 
-import org.springframework.http.HttpHeaders;
-import org.jspecify.annotations.Nullable;
-import java.util.stream.Stream;
-
-
 import java.util.Collection;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
 
 /** What a request says ahead of its body, on either web stack. */
 public interface RequestHead {

@@ -1,16 +1,14 @@
 package dev.ratelimit.spring.http;
 
-import org.springframework.http.HttpHeaders;
+import static org.springframework.http.HttpHeaders.ACCESS_CONTROL_ALLOW_ORIGIN;
+import static org.springframework.http.HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS;
+
+import java.util.Collection;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import org.springframework.http.HttpHeaders;
 import org.springframework.util.StringUtils;
-
-
-import java.util.Collection;
-
-import static org.springframework.http.HttpHeaders.ACCESS_CONTROL_ALLOW_ORIGIN;
-import static org.springframework.http.HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS;
 
 /** A response's headers, on either web stack. */
 public interface ResponseHeaders extends QuotaHeaders.Sink {

@@ -5,7 +5,6 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Set;
 
-
 /**
  * Lists what functional routes answer. One that names no path may answer anything below those that it is nested in.
  *

@@ -1,12 +1,9 @@
 package dev.ratelimit.spring.openapi;
 
-import dev.ratelimit.spring.http.WebSettings;
-
-
 import dev.ratelimit.spring.aop.LimitedMethods;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.http.PathPolicies;
-import dev.ratelimit.spring.servlet.ServletConfiguration;
+import dev.ratelimit.spring.http.WebSettings;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;

@@ -1,29 +1,27 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.context.ApplicationContext;
-import java.util.HashMap;
-import org.springframework.http.HttpStatus;
-import java.time.Instant;
-import java.util.List;
-import dev.ratelimit.spring.support.LogOnce;
-import java.util.Map;
-import org.springframework.http.MediaType;
 import dev.ratelimit.spring.http.Refusal;
 import dev.ratelimit.spring.http.RefusalPage;
-import org.springframework.core.io.Resource;
+import dev.ratelimit.spring.support.LogOnce;
+import java.time.Instant;
+import java.util.Date;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.springframework.boot.autoconfigure.template.TemplateAvailabilityProviders;
-
-
-import org.springframework.web.server.ServerWebExchange;
-import org.springframework.web.reactive.result.view.ViewResolver;
-import org.springframework.web.reactive.function.server.ServerResponse;
-import reactor.core.publisher.Mono;
-import reactor.core.scheduler.Schedulers;
+import org.springframework.boot.autoconfigure.web.WebProperties;
+import org.springframework.context.ApplicationContext;
+import org.springframework.core.io.Resource;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.MediaType;
 import org.springframework.http.codec.HttpMessageWriter;
 import org.springframework.http.codec.ServerCodecConfigurer;
-import org.springframework.boot.autoconfigure.web.WebProperties;
-import java.util.Date;
+import org.springframework.web.reactive.function.server.ServerResponse;
+import org.springframework.web.reactive.result.view.ViewResolver;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
 
 /**
  * Renders a refusal with the page that Boot would choose for its status: {@code error/429}, {@code error/4xx} or {@code
@@ -43,8 +41,11 @@ final class ErrorPages implements ServerResponse.Context {
 
     ErrorPages(ApplicationContext context) {
         this.context = context;
-        this.viewResolvers = context.getBeanProvider(ViewResolver.class).orderedStream().toList();
-        this.writers = context.getBeanProvider(ServerCodecConfigurer.class).getIfUnique(ServerCodecConfigurer::create).getWriters();
+        this.viewResolvers =
+                context.getBeanProvider(ViewResolver.class).orderedStream().toList();
+        this.writers = context.getBeanProvider(ServerCodecConfigurer.class)
+                .getIfUnique(ServerCodecConfigurer::create)
+                .getWriters();
         for (HttpStatus status : List.of(HttpStatus.TOO_MANY_REQUESTS, HttpStatus.SERVICE_UNAVAILABLE)) {
             Stream.of(status.value(), status.value() / 100 + "xx", "error")
                     .flatMap(name -> pagesNamed("error/" + name))
@@ -78,7 +79,8 @@ final class ErrorPages implements ServerResponse.Context {
         model.put("error", refusal.status().getReasonPhrase());
         model.put("message", RefusalPage.message(refusal));
         model.put("requestId", web.getRequest().getId());
-        return Mono.defer(() -> page.render(ServerResponse.status(refusal.status()).contentType(MediaType.TEXT_HTML), model))
+        return Mono.defer(() ->
+                        page.render(ServerResponse.status(refusal.status()).contentType(MediaType.TEXT_HTML), model))
                 .flatMap(response -> response.writeTo(web, this))
                 // A template is read from its file.
                 .subscribeOn(Schedulers.boundedElastic())

@@ -1,38 +1,36 @@
 package dev.ratelimit.spring.reactive;
 
+import dev.ratelimit.spring.Reservation;
 import dev.ratelimit.spring.engine.AsyncRequest;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.Claim;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
 import dev.ratelimit.spring.engine.CurrentCaller;
-import dev.ratelimit.spring.http.Hop;
-import org.springframework.http.HttpHeaders;
-import org.springframework.http.HttpStatus;
 import dev.ratelimit.spring.engine.Key;
 import dev.ratelimit.spring.engine.KeyPart;
+import dev.ratelimit.spring.engine.KeyPart.Kind;
+import dev.ratelimit.spring.engine.Mode;
+import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.http.ClientAddresses.Client;
+import dev.ratelimit.spring.http.Hop;
 import dev.ratelimit.spring.http.LimitedRequest;
+import dev.ratelimit.spring.http.ResponseHeaders;
 import java.util.List;
 import java.util.Map;
-import dev.ratelimit.spring.engine.Mode;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import dev.ratelimit.spring.engine.Policy;
-import dev.ratelimit.spring.Reservation;
-import dev.ratelimit.spring.http.ResponseHeaders;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
-
-
-import org.springframework.web.server.ServerWebExchange;
-import org.springframework.web.reactive.HandlerMapping;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.HttpStatusCode;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.http.server.reactive.ServerHttpResponse;
+import org.springframework.web.reactive.HandlerMapping;
+import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 import reactor.util.context.Context;
 import reactor.util.context.ContextView;
-import org.springframework.http.HttpStatusCode;
-import dev.ratelimit.spring.http.ClientAddresses.Client;
-import dev.ratelimit.spring.engine.KeyPart.Kind;
 
 /** A WebFlux request as policies see it. What takes time to find out is fetched before a claim reads it. */
 final class Exchange extends LimitedRequest implements AsyncRequest {
@@ -81,12 +79,13 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     /** Returns a request's exchange, seeing the request and its caller as they are by now. */
     static Exchange enter(ServerWebExchange web, ContextView context) {
         Exchange known = of(web);
-        if (!((known != null ? known : context.getOrDefault(CurrentCaller.ATTRIBUTE, (Object) null)) instanceof Exchange exchange)) {
+        if (!((known != null ? known : context.getOrDefault(CurrentCaller.ATTRIBUTE, (Object) null))
+                instanceof Exchange exchange)) {
             throw new IllegalStateException("Requests cannot be limited, as the HttpHandler lacks the application's "
                     + "HttpHandlerDecoratorFactory beans. Build it with WebHttpHandlerBuilder.applicationContext.");
         }
         web.getAttributes().put(ATTRIBUTE, exchange);
-        
+
         exchange.web = web;
         exchange.context = context;
         exchange.signedIn = null;
@@ -231,8 +230,9 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
         return switch (part.kind()) {
             case HEADER -> web().getRequest().getHeaders().getFirst(part.name());
             case PARAM, BEAN -> (String) notes.get(part);
-            default -> web().getAttributeOrDefault(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE, Map.<String, String>of())
-                    .get(part.name());
+            default ->
+                web().getAttributeOrDefault(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE, Map.<String, String>of())
+                        .get(part.name());
         };
     }
 

@@ -1,23 +1,21 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.context.ApplicationContext;
-import org.springframework.beans.factory.BeanFactoryUtils;
 import dev.ratelimit.spring.engine.Caller;
-import org.springframework.util.ClassUtils;
-import dev.ratelimit.spring.http.ClientAddresses;
 import dev.ratelimit.spring.engine.CurrentCaller;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.http.ClientAddresses;
 import dev.ratelimit.spring.support.LogOnce;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import dev.ratelimit.spring.engine.Policies;
-
-
-import org.springframework.web.server.ServerWebExchange;
-import org.springframework.http.server.reactive.ServerHttpRequest;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactoryUtils;
+import org.springframework.context.ApplicationContext;
 import org.springframework.http.server.reactive.HttpHandler;
 import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
+import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.security.core.context.ReactiveSecurityContextHolder;
+import org.springframework.util.ClassUtils;
+import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 import reactor.util.context.Context;
 
@@ -28,7 +26,8 @@ import reactor.util.context.Context;
 final class Exchanges implements HttpHandlerDecoratorFactory {
 
     private static final boolean SECURITY = ClassUtils.isPresent(
-            "org.springframework.security.core.context.ReactiveSecurityContextHolder", Exchanges.class.getClassLoader());
+            "org.springframework.security.core.context.ReactiveSecurityContextHolder",
+            Exchanges.class.getClassLoader());
 
     final Policies policies;
     final ClientAddresses addresses;
@@ -60,7 +59,8 @@ final class Exchanges implements HttpHandlerDecoratorFactory {
         return (arrived, response) -> {
             ServerHttpRequest request = KeptForm.of(arrived);
             Exchange exchange = new Exchange(this, request, response);
-            return application.handle(request, response)
+            return application
+                    .handle(request, response)
                     .doFinally(signal -> exchange.end())
                     .contextWrite(Context.of(CurrentCaller.ATTRIBUTE, exchange));
         };
@@ -79,20 +79,25 @@ final class Exchanges implements HttpHandlerDecoratorFactory {
     /** Returns Spring Security's context or the principal, if there is either. */
     Mono<Object> identity(ServerWebExchange web) {
         Mono<Object> principal = web.getPrincipal().cast(Object.class);
-        return SECURITY ? ReactiveSecurityContextHolder.getContext().cast(Object.class).switchIfEmpty(principal) : principal;
+        return SECURITY
+                ? ReactiveSecurityContextHolder.getContext().cast(Object.class).switchIfEmpty(principal)
+                : principal;
     }
 
     Mono<String> resolveKey(String bean, ServerWebExchange web) {
-        return Mono.defer(() -> Objects.requireNonNull(keyResolvers.get(bean)).resolve(web)).onErrorResume(e -> {
-            keyResolverFailed.log("The ReactiveKeyResolver '" + bean + "' failed, so the client's address is used", e);
-            return Mono.empty();
-        });
+        return Mono.defer(() -> Objects.requireNonNull(keyResolvers.get(bean)).resolve(web))
+                .onErrorResume(e -> {
+                    keyResolverFailed.log(
+                            "The ReactiveKeyResolver '" + bean + "' failed, so the client's address is used", e);
+                    return Mono.empty();
+                });
     }
 
     Mono<String> resolveTier(String policy, ServerWebExchange web) {
-        return Mono.defer(() -> Objects.requireNonNull(tierResolver).resolve(web, policy)).onErrorResume(e -> {
-            tierResolverFailed.log("The ReactiveTierResolver failed, so the configuration chooses the tier", e);
-            return Mono.just(Caller.TIER_UNKNOWN);
-        });
+        return Mono.defer(() -> Objects.requireNonNull(tierResolver).resolve(web, policy))
+                .onErrorResume(e -> {
+                    tierResolverFailed.log("The ReactiveTierResolver failed, so the configuration chooses the tier", e);
+                    return Mono.just(Caller.TIER_UNKNOWN);
+                });
     }
 }

@@ -1,21 +1,19 @@
 package dev.ratelimit.spring.reactive;
 
 import dev.ratelimit.spring.http.Destination;
-import java.util.List;
-import java.util.Map;
-import org.springframework.core.io.Resource;
 import dev.ratelimit.spring.http.RouteCollector;
 import dev.ratelimit.spring.http.RouteConditions;
-
-
-import org.springframework.web.reactive.function.server.RouterFunction;
-import org.springframework.web.reactive.function.server.RouterFunctions;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.springframework.core.io.Resource;
+import org.springframework.web.reactive.function.server.HandlerFunction;
 import org.springframework.web.reactive.function.server.RequestPredicate;
 import org.springframework.web.reactive.function.server.RequestPredicates;
-import org.springframework.web.reactive.function.server.HandlerFunction;
+import org.springframework.web.reactive.function.server.RouterFunction;
+import org.springframework.web.reactive.function.server.RouterFunctions;
 import org.springframework.web.reactive.function.server.ServerRequest;
 import reactor.core.publisher.Mono;
-import java.util.function.Function;
 
 /** Lists what WebFlux's functional routes answer. */
 final class FunctionalRoutes extends RouteCollector<RequestPredicate> implements RouterFunctions.Visitor {

@@ -1,17 +1,14 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.util.ClassUtils;
 import dev.ratelimit.spring.http.Hop;
-import org.springframework.http.HttpHeaders;
+import java.net.InetSocketAddress;
+import java.net.SocketAddress;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-
-
+import org.springframework.http.HttpHeaders;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
-import java.net.InetSocketAddress;
-
-import java.net.SocketAddress;
+import org.springframework.util.ClassUtils;
 import reactor.netty.http.server.HttpServerRequest;
 
 /** Reads the {@link Hop} of a request that Spring has not rewritten yet, though Reactor Netty may have. */
@@ -28,11 +25,15 @@ final class Hops {
         boolean forwarded = headers.getFirst("X-Forwarded-For") != null || headers.getFirst("Forwarded") != null;
         SocketAddress connection = forwarded && NETTY ? Netty.peer(request) : null;
         SocketAddress peer = connection != null ? connection : request.getRemoteAddress();
-        return new Hop(peer instanceof InetSocketAddress socket ? host(socket) : null, List.copyOf(headers.getOrEmpty(header)));
+        return new Hop(
+                peer instanceof InetSocketAddress socket ? host(socket) : null,
+                List.copyOf(headers.getOrEmpty(header)));
     }
 
     private static String host(InetSocketAddress socket) {
-        return socket.isUnresolved() ? socket.getHostString() : socket.getAddress().getHostAddress();
+        return socket.isUnresolved()
+                ? socket.getHostString()
+                : socket.getAddress().getHostAddress();
     }
 
     private static final class Netty {

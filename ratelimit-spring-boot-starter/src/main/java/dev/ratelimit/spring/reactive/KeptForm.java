@@ -1,23 +1,21 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.http.HttpHeaders;
-import org.springframework.http.MediaType;
+import java.io.ByteArrayOutputStream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.util.StringUtils;
-
-
-import org.springframework.web.server.ServerWebExchange;
-import org.springframework.web.server.ResponseStatusException;
-import org.springframework.web.server.ServerWebInputException;
+import org.springframework.core.io.buffer.DataBuffer;
+import org.springframework.core.io.buffer.DataBufferLimitException;
+import org.springframework.core.io.buffer.DefaultDataBufferFactory;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.HttpStatusCode;
+import org.springframework.http.MediaType;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.http.server.reactive.ServerHttpRequestDecorator;
-import reactor.core.publisher.Mono;
+import org.springframework.util.StringUtils;
+import org.springframework.web.server.ResponseStatusException;
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.ServerWebInputException;
 import reactor.core.publisher.Flux;
-import org.springframework.core.io.buffer.DataBuffer;
-import org.springframework.core.io.buffer.DefaultDataBufferFactory;
-import org.springframework.core.io.buffer.DataBufferLimitException;
-import java.io.ByteArrayOutputStream;
-import org.springframework.http.HttpStatusCode;
+import reactor.core.publisher.Mono;
 
 /** A request whose form can be read for a key, and then once more by a handler or a gateway that wants its bytes. */
 final class KeptForm extends ServerHttpRequestDecorator {
@@ -48,8 +46,12 @@ final class KeptForm extends ServerHttpRequestDecorator {
             form.keeps = true;
         }
         return exchange.getFormData()
-                .onErrorMap(DataBufferLimitException.class, tooLong -> new ResponseStatusException(HttpStatusCode.valueOf(413)))
-                .onErrorMap(IllegalArgumentException.class, malformed -> new ServerWebInputException("The form is malformed."))
+                .onErrorMap(
+                        DataBufferLimitException.class,
+                        tooLong -> new ResponseStatusException(HttpStatusCode.valueOf(413)))
+                .onErrorMap(
+                        IllegalArgumentException.class,
+                        malformed -> new ServerWebInputException("The form is malformed."))
                 .mapNotNull(form -> {
                     String inQuery = exchange.getRequest().getQueryParams().getFirst(name);
                     String inForm = form.getFirst(name);
@@ -72,7 +74,9 @@ final class KeptForm extends ServerHttpRequestDecorator {
                 return super.getBody();
             }
             ByteArrayOutputStream copy = new ByteArrayOutputStream();
-            return super.getBody().doOnNext(buffer -> copy.writeBytes(bytesOf(buffer))).doOnComplete(() -> kept = copy.toByteArray());
+            return super.getBody()
+                    .doOnNext(buffer -> copy.writeBytes(bytesOf(buffer)))
+                    .doOnComplete(() -> kept = copy.toByteArray());
         });
     }
 

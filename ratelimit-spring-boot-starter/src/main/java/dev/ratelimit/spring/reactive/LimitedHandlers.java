@@ -1,20 +1,18 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.beans.factory.BeanFactory;
-import org.springframework.web.method.HandlerMethod;
+import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.aop.LimitedMethod;
 import dev.ratelimit.spring.aop.LimitedMethods;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.core.Ordered;
-import dev.ratelimit.spring.RateLimitExceededException;
 import org.springframework.util.function.SingletonSupplier;
-
-
-import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.reactive.DispatchExceptionHandler;
 import org.springframework.web.reactive.HandlerAdapter;
 import org.springframework.web.reactive.HandlerResult;
-import org.springframework.web.reactive.DispatchExceptionHandler;
+import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
 /**
@@ -84,7 +82,8 @@ final class LimitedHandlers implements HandlerAdapter, Ordered {
         result.setExceptionHandler((web, failure) -> answer(web, failure, own));
     }
 
-    private Mono<HandlerResult> answer(ServerWebExchange web, Throwable failure, @Nullable DispatchExceptionHandler own) {
+    private Mono<HandlerResult> answer(
+            ServerWebExchange web, Throwable failure, @Nullable DispatchExceptionHandler own) {
         RateLimitExceededException refusal = Refusals.toAnswer(web, failure);
         if (refusal != null) {
             return refusals.answerInHandler(web, refusal).then(Mono.empty());

@@ -1,35 +1,32 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.context.ApplicationContext;
-import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
-import org.springframework.web.method.HandlerMethod;
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.http.NamedHandlers;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.springframework.http.MediaType;
-import dev.ratelimit.spring.http.NamedHandlers;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import dev.ratelimit.spring.RateLimitExceededException;
-import org.springframework.core.ReactiveAdapterRegistry;
 import java.util.stream.Stream;
-
-
-import org.springframework.web.server.ServerWebExchange;
+import org.jspecify.annotations.Nullable;
+import org.springframework.context.ApplicationContext;
+import org.springframework.core.ReactiveAdapterRegistry;
+import org.springframework.http.MediaType;
+import org.springframework.web.method.ControllerAdviceBean;
+import org.springframework.web.method.HandlerMethod;
+import org.springframework.web.method.annotation.ExceptionHandlerMethodResolver;
+import org.springframework.web.reactive.BindingContext;
 import org.springframework.web.reactive.HandlerMapping;
 import org.springframework.web.reactive.HandlerResultHandler;
-import org.springframework.web.reactive.BindingContext;
-import org.springframework.web.reactive.result.method.InvocableHandlerMethod;
-import org.springframework.web.reactive.result.method.HandlerMethodArgumentResolver;
-import org.springframework.web.reactive.result.method.annotation.ServerWebExchangeMethodArgumentResolver;
-import org.springframework.web.reactive.result.method.annotation.PrincipalMethodArgumentResolver;
-import org.springframework.web.reactive.result.method.annotation.ModelMethodArgumentResolver;
-import org.springframework.web.reactive.result.method.annotation.WebSessionMethodArgumentResolver;
-import reactor.core.publisher.Mono;
-import org.springframework.web.method.ControllerAdviceBean;
-
 import org.springframework.web.reactive.accept.HeaderContentTypeResolver;
+import org.springframework.web.reactive.result.method.HandlerMethodArgumentResolver;
+import org.springframework.web.reactive.result.method.InvocableHandlerMethod;
+import org.springframework.web.reactive.result.method.annotation.ModelMethodArgumentResolver;
+import org.springframework.web.reactive.result.method.annotation.PrincipalMethodArgumentResolver;
+import org.springframework.web.reactive.result.method.annotation.ServerWebExchangeMethodArgumentResolver;
+import org.springframework.web.reactive.result.method.annotation.WebSessionMethodArgumentResolver;
 import org.springframework.web.server.NotAcceptableStatusException;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
 
 /** Calls the exception handler that {@link NamedHandlers} finds, if there is one, and writes its result. */
 final class NamedExceptionHandlers {
@@ -47,7 +44,9 @@ final class NamedExceptionHandlers {
             }
         }
         this.named = new NamedHandlers(inAdvice);
-        this.writers = context.getBeanProvider(HandlerResultHandler.class).orderedStream().toList();
+        this.writers = context.getBeanProvider(HandlerResultHandler.class)
+                .orderedStream()
+                .toList();
         ReactiveAdapterRegistry adapters = ReactiveAdapterRegistry.getSharedInstance();
         this.arguments = List.of(
                 new ServerWebExchangeMethodArgumentResolver(adapters),
@@ -71,7 +70,10 @@ final class NamedExceptionHandlers {
         }
         InvocableHandlerMethod method = new InvocableHandlerMethod(found.bean(), found.method());
         method.setArgumentResolvers(arguments);
-        return method.invoke(web, new BindingContext(), Stream.of(refusal, handler).filter(Objects::nonNull).toArray())
+        return method.invoke(
+                        web,
+                        new BindingContext(),
+                        Stream.of(refusal, handler).filter(Objects::nonNull).toArray())
                 .flatMap(result -> writers.stream()
                         .filter(writer -> writer.supports(result))
                         .findFirst()

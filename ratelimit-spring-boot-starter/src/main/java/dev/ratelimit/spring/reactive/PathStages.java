@@ -1,23 +1,21 @@
 package dev.ratelimit.spring.reactive;
 
-import java.util.ArrayList;
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.http.Deferral;
 import dev.ratelimit.spring.http.LimitedRequest;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
 import dev.ratelimit.spring.http.PathPolicies;
+import dev.ratelimit.spring.http.PathPolicies.Match;
 import dev.ratelimit.spring.http.PathSpellings;
 import dev.ratelimit.spring.reactive.security.WebSecurityChains;
-
-
-import org.springframework.web.server.ServerWebExchange;
-import org.springframework.web.server.WebFilterChain;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.web.cors.reactive.CorsUtils;
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.WebFilterChain;
 import reactor.core.publisher.Mono;
-import dev.ratelimit.spring.http.PathPolicies.Match;
 
 /** Applies policies by their paths, in the passes of {@link RateLimitWebFilter}. A policy is charged by the first that can. */
 final class PathStages {
@@ -48,14 +46,15 @@ final class PathStages {
     Mono<Void> beforeSecurity(Exchange exchange, ServerWebExchange web, WebFilterChain chain) {
         WebSecurityChains chains = Objects.requireNonNull(security);
         List<Match> matches = chains.isEmpty() ? List.of() : match(web);
- if (matches.isEmpty()) {
+        if (matches.isEmpty()) {
             return chain.filter(web);
         }
         if (isPreflight(web)) {
             // A login may take its credentials from the query of an imitation.
-            return chains.isLogin(web).flatMap(isLogin -> isLogin && web.getRequest().getURI().getRawQuery() != null
-                    ? admit(exchange, matches, true, web, chain)
-                    : chain.filter(web));
+            return chains.isLogin(web)
+                    .flatMap(isLogin -> isLogin && web.getRequest().getURI().getRawQuery() != null
+                            ? admit(exchange, matches, true, web, chain)
+                            : chain.filter(web));
         }
         if (matches.stream().allMatch(Match::isEarly)) {
             return admit(exchange, matches, true, web, chain);
@@ -68,7 +67,8 @@ final class PathStages {
     /** Anonymous callers at the same address must not keep the session's user from signing out. */
     private static Mono<Boolean> isEndpoint(WebSecurityChains chains, Exchange exchange, ServerWebExchange web) {
         return chains.isEndpoint(web)
-                .flatMap(is -> is ? chains.sessionUser(web).doOnNext(exchange::signIn).thenReturn(true) : Mono.just(false));
+                .flatMap(is ->
+                        is ? chains.sessionUser(web).doOnNext(exchange::signIn).thenReturn(true) : Mono.just(false));
     }
 
     Mono<Void> afterSecurity(Exchange exchange, ServerWebExchange web, WebFilterChain chain) {
@@ -124,7 +124,8 @@ final class PathStages {
         }
         Mono<Void> fetched = Mono.empty();
         for (Match match : due) {
-            fetched = fetched.then(exchange.fetch(match.policy(), match.policy().spec().key()));
+            fetched = fetched.then(
+                    exchange.fetch(match.policy(), match.policy().spec().key()));
         }
         return fetched.then(Mono.defer(() -> exchange.admit(exchange.claims(due, true))))
                 .singleOptional()

@@ -1,29 +1,27 @@
 package dev.ratelimit.spring.reactive;
 
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.http.Destination;
+import dev.ratelimit.spring.http.PatternCheck;
+import dev.ratelimit.spring.http.StaticFiles;
+import dev.ratelimit.spring.reactive.security.WebSecurityChains;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
-import java.util.ArrayList;
-import java.util.stream.Collectors;
 import org.springframework.context.event.ContextRefreshedEvent;
-import dev.ratelimit.spring.http.Destination;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import org.springframework.web.util.pattern.PathPatternParser;
-import dev.ratelimit.spring.http.PatternCheck;
-import dev.ratelimit.spring.engine.Policies;
-import java.util.Set;
-import dev.ratelimit.spring.http.StaticFiles;
 import org.springframework.util.StringUtils;
-import dev.ratelimit.spring.reactive.security.WebSecurityChains;
-
-
 import org.springframework.web.reactive.HandlerMapping;
-import org.springframework.web.reactive.result.method.RequestMappingInfoHandlerMapping;
-import org.springframework.web.reactive.result.method.RequestMappingInfo;
+import org.springframework.web.reactive.function.server.RouterFunction;
+import org.springframework.web.reactive.function.server.support.RouterFunctionMapping;
 import org.springframework.web.reactive.handler.AbstractUrlHandlerMapping;
 import org.springframework.web.reactive.resource.ResourceWebHandler;
-import org.springframework.web.reactive.function.server.support.RouterFunctionMapping;
-import org.springframework.web.reactive.function.server.RouterFunction;
+import org.springframework.web.reactive.result.method.RequestMappingInfo;
+import org.springframework.web.reactive.result.method.RequestMappingInfoHandlerMapping;
+import org.springframework.web.util.pattern.PathPatternParser;
 
 /**
  * Gathers what a WebFlux application answers, and has the patterns checked against it. A mapping that cannot be read,
@@ -49,7 +47,10 @@ final class PatternCheckListener implements ApplicationListener<ContextRefreshed
         if (checked) {
             return;
         }
-        event.getApplicationContext().getBeansOfType(HandlerMapping.class).values().forEach(this::addMapping);
+        event.getApplicationContext()
+                .getBeansOfType(HandlerMapping.class)
+                .values()
+                .forEach(this::addMapping);
         if (event.getApplicationContext().equals(application)) {
             checked = true;
             // A test without a server may hold only some of the controllers.
@@ -65,7 +66,12 @@ final class PatternCheckListener implements ApplicationListener<ContextRefreshed
         if (security != null) {
             destinations.addAll(security.destinations());
         }
-        String base = StringUtils.trimTrailingCharacter(application.getEnvironment().getProperty("spring.webflux.base-path", "").strip(), '/');
+        String base = StringUtils.trimTrailingCharacter(
+                application
+                        .getEnvironment()
+                        .getProperty("spring.webflux.base-path", "")
+                        .strip(),
+                '/');
         String contextPath = base.isEmpty() || base.startsWith("/") ? base : "/" + base;
         PathPatternParser parser = ReactiveConfiguration.parserOf(application);
         policies.all().forEach(new PatternCheck(destinations, files, parser, contextPath, "")::check);
@@ -87,8 +93,12 @@ final class PatternCheckListener implements ApplicationListener<ContextRefreshed
     }
 
     private void addHandler(RequestMappingInfo handler) {
-        Set<String> methods = handler.getMethodsCondition().getMethods().stream().map(Enum::name).collect(Collectors.toSet());
-        handler.getPatternsCondition().getPatterns().forEach(path -> destinations.add(new Destination(methods, path.getPatternString())));
+        Set<String> methods = handler.getMethodsCondition().getMethods().stream()
+                .map(Enum::name)
+                .collect(Collectors.toSet());
+        handler.getPatternsCondition()
+                .getPatterns()
+                .forEach(path -> destinations.add(new Destination(methods, path.getPatternString())));
     }
 
     private void addUrl(String path, Object handler) {

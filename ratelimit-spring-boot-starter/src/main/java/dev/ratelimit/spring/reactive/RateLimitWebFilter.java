@@ -1,9 +1,7 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.core.Ordered;
 import dev.ratelimit.spring.RateLimitExceededException;
-
-
+import org.springframework.core.Ordered;
 import org.springframework.web.server.ServerWebExchange;
 import org.springframework.web.server.WebFilter;
 import org.springframework.web.server.WebFilterChain;

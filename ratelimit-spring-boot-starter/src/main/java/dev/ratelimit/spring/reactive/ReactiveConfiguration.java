@@ -1,31 +1,28 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.context.ApplicationContext;
-import org.springframework.context.annotation.Bean;
+import dev.ratelimit.spring.aop.AspectConfiguration.Callers;
 import dev.ratelimit.spring.engine.Caller;
-import org.springframework.util.ClassUtils;
+import dev.ratelimit.spring.engine.CurrentCaller;
+import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.http.Mappings;
+import dev.ratelimit.spring.http.PathPolicies;
+import dev.ratelimit.spring.http.WebSettings;
+import dev.ratelimit.spring.reactive.security.WebSecurityChains;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.context.ApplicationContext;
+import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
-import dev.ratelimit.spring.engine.CurrentCaller;
 import org.springframework.context.annotation.Lazy;
-import java.util.List;
-import dev.ratelimit.spring.http.Mappings;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
 import org.springframework.core.Ordered;
-import org.springframework.web.util.pattern.PathPatternParser;
-import dev.ratelimit.spring.http.PathPolicies;
-import dev.ratelimit.spring.engine.Policies;
-import org.springframework.beans.factory.SmartInitializingSingleton;
-import dev.ratelimit.spring.reactive.security.WebSecurityChains;
-import dev.ratelimit.spring.http.WebSettings;
-
-
-import org.springframework.web.server.WebFilter;
+import org.springframework.util.ClassUtils;
 import org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerMapping;
-
-import dev.ratelimit.spring.aop.AspectConfiguration.Callers;
+import org.springframework.web.server.WebFilter;
+import org.springframework.web.util.pattern.PathPatternParser;
 
 /** The filters and the 429, in a WebFlux application. */
 @Configuration(proxyBeanMethods = false)
@@ -44,7 +41,8 @@ public final class ReactiveConfiguration {
     ReactiveConfiguration(ApplicationContext context, Policies policies) {
         this.context = context;
         this.policies = policies;
-        this.security = ClassUtils.isPresent(SECURITY_CHAIN, context.getClassLoader()) ? new WebSecurityChains(context) : null;
+        this.security =
+                ClassUtils.isPresent(SECURITY_CHAIN, context.getClassLoader()) ? new WebSecurityChains(context) : null;
     }
 
     static PathPatternParser parserOf(ApplicationContext context) {

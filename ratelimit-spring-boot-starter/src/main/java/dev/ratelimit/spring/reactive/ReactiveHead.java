@@ -1,13 +1,11 @@
 package dev.ratelimit.spring.reactive;
 
+import dev.ratelimit.spring.http.RequestHead;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import dev.ratelimit.spring.http.RequestHead;
-
-
 import org.springframework.http.server.reactive.ServerHttpRequest;
-import java.util.Collection;
 
 /** The head of a WebFlux request. */
 record ReactiveHead(ServerHttpRequest request) implements RequestHead {

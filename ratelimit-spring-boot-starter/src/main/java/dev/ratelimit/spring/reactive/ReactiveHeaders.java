@@ -1,11 +1,9 @@
 package dev.ratelimit.spring.reactive;
 
-import org.jspecify.annotations.Nullable;
 import dev.ratelimit.spring.http.ResponseHeaders;
-
-
-import org.springframework.http.server.reactive.ServerHttpResponse;
 import java.util.Collection;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.server.reactive.ServerHttpResponse;
 
 /** The headers of a WebFlux response. */
 record ReactiveHeaders(ServerHttpResponse response) implements ResponseHeaders {
@@ -22,7 +20,7 @@ record ReactiveHeaders(ServerHttpResponse response) implements ResponseHeaders {
 
     @Override
     public void set(String name, @Nullable String value) {
-        
+
         if (value == null) {
             response.getHeaders().remove(name);
         } else {

@@ -1,8 +1,6 @@
 package dev.ratelimit.spring.reactive;
 
 import dev.ratelimit.spring.RateLimitExceededException;
-
-
 import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 

@@ -1,8 +1,6 @@
 package dev.ratelimit.spring.reactive;
 
 import dev.ratelimit.spring.Reservation;
-
-
 import org.springframework.web.server.ServerWebExchange;
 
 /** Gives a WebFlux handler or filter what its request has paid, to settle at the true cost. */

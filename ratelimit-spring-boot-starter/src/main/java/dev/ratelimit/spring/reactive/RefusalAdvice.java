@@ -1,14 +1,12 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.core.Ordered;
 import dev.ratelimit.spring.RateLimitExceededException;
-
-
-import org.springframework.web.server.ServerWebExchange;
-import reactor.core.publisher.Mono;
+import org.springframework.core.Ordered;
+import org.springframework.core.annotation.Order;
 import org.springframework.web.bind.annotation.ControllerAdvice;
 import org.springframework.web.bind.annotation.ExceptionHandler;
-import org.springframework.core.annotation.Order;
+import org.springframework.web.server.ServerWebExchange;
+import reactor.core.publisher.Mono;
 
 /**
  * Answers a refusal that a handler throws, ahead of any advice that would map every exception to a 500. WebFlux asks

@@ -1,25 +1,23 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.context.ApplicationContext;
-import org.springframework.http.HttpHeaders;
-import java.util.List;
-import dev.ratelimit.spring.support.LogOnce;
-import org.springframework.http.MediaType;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.http.Refusal;
 import dev.ratelimit.spring.http.RefusalObservations;
 import dev.ratelimit.spring.http.RefusalPage;
-import org.springframework.util.function.SingletonSupplier;
-import java.nio.charset.StandardCharsets;
 import dev.ratelimit.spring.reactive.security.WebSecurityChains;
-
-
-import org.springframework.web.server.ServerWebExchange;
+import dev.ratelimit.spring.support.LogOnce;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import org.springframework.context.ApplicationContext;
+import org.springframework.http.HttpHeaders;
+import org.springframework.http.MediaType;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.http.server.reactive.observation.ServerRequestObservationContext;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.server.ServerWebExchange;
 import reactor.core.publisher.Mono;
 
 /** Writes the response to a refused request, whether a filter, an annotation or the application refused it. */
@@ -33,7 +31,10 @@ final class Refusals {
 
     /** What is found among the application's beans, which may in turn need the limiter's. */
     private record Parts(
-            ApplicationCors cors, ErrorPages pages, NamedExceptionHandlers named, @Nullable ReactiveRejectionHandler custom) {}
+            ApplicationCors cors,
+            ErrorPages pages,
+            NamedExceptionHandlers named,
+            @Nullable ReactiveRejectionHandler custom) {}
 
     Refusals(Policies policies, ApplicationContext context, @Nullable WebSecurityChains security) {
         this.policies = policies;
@@ -72,7 +73,11 @@ final class Refusals {
     }
 
     Mono<Void> answerInFilter(ServerWebExchange web, RateLimitExceededException refusal) {
-        return parts.obtain().cors.apply(web).then(writeHead(web, refusal)).flatMap(answer -> writeBody(web, refusal, answer));
+        return parts.obtain()
+                .cors
+                .apply(web)
+                .then(writeHead(web, refusal))
+                .flatMap(answer -> writeBody(web, refusal, answer));
     }
 
     /** An {@code @ExceptionHandler} that names the refusal writes the body, if the application has one. */
@@ -117,10 +122,13 @@ final class Refusals {
             return Mono.empty();
         }
         response.setStatusCode(answer.status());
-        if (!RefusalPage.isPreferredBy(Objects.toString(web.getRequest().getHeaders().getFirst(HttpHeaders.ACCEPT), ""))) {
+        if (!RefusalPage.isPreferredBy(
+                Objects.toString(web.getRequest().getHeaders().getFirst(HttpHeaders.ACCEPT), ""))) {
             return write(response, MediaType.APPLICATION_PROBLEM_JSON_VALUE, answer.problem());
         }
-        return parts.obtain().pages.write(web, answer)
+        return parts.obtain()
+                .pages
+                .write(web, answer)
                 .then(Mono.defer(() -> response.isCommitted()
                         ? Mono.empty()
                         : write(response, RefusalPage.CONTENT_TYPE, RefusalPage.html(answer))));

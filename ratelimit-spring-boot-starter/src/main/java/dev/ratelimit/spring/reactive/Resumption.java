@@ -1,13 +1,11 @@
 package dev.ratelimit.spring.reactive;
 
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
-
-
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Scheduler;
 import reactor.core.scheduler.Schedulers;
-import java.util.concurrent.Executor;
 
 /** Where a request goes on after a wait: never on a store's thread, and on one that may block only if it was on one. */
 final class Resumption {

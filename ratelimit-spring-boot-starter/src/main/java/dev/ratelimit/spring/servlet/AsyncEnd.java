@@ -3,7 +3,6 @@ package dev.ratelimit.spring.servlet;
 import jakarta.servlet.AsyncEvent;
 import jakarta.servlet.AsyncListener;
 
-
 /** Runs a task when an asynchronous request completes, however often it has been dispatched and however it ends. */
 record AsyncEnd(Runnable task) implements AsyncListener {
 

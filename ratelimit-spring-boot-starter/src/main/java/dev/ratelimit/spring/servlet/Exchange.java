@@ -1,28 +1,16 @@
 package dev.ratelimit.spring.servlet;
 
-import dev.ratelimit.spring.http.LimitedRequest;
-import dev.ratelimit.spring.http.ResponseHeaders;
-
-
-import dev.ratelimit.spring.engine.Admission;
-import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.KeyPart;
-import dev.ratelimit.spring.engine.Request;
 import dev.ratelimit.spring.http.ClientAddresses.Client;
 import dev.ratelimit.spring.http.Hop;
-import dev.ratelimit.spring.http.PathPolicies.Match;
-import dev.ratelimit.spring.http.QuotaHeaders;
-import inet.ipaddr.IPAddress;
+import dev.ratelimit.spring.http.LimitedRequest;
+import dev.ratelimit.spring.http.ResponseHeaders;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
-import java.lang.reflect.Method;
 import java.security.Principal;
-import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.BridgeMethodResolver;
-import org.springframework.web.method.HandlerMethod;
 import org.springframework.web.servlet.HandlerMapping;
 
 /** A servlet request as policies see it, over all its dispatches. */
@@ -36,20 +24,17 @@ final class Exchange extends LimitedRequest {
     /** Whether a {@link ResponseEnd} is. */
     volatile boolean awaitsEnd;
 
-    
-
     private final Exchanges shared;
     private HttpServletRequest request;
     private HttpServletResponse response;
     private @Nullable Hop hop;
-    
 
     /** A resolver may use a limiter, which would ask that resolver for the request's key or tier. */
     private boolean isResolving;
 
     Exchange(Exchanges shared, HttpServletRequest request, HttpServletResponse response) {
         super(shared.policies);
-this.shared = shared;
+        this.shared = shared;
         this.request = request;
         this.response = response;
         this.watched = new WatchedRequest(request, login);
@@ -62,8 +47,8 @@ this.shared = shared;
 
     @Override
     protected boolean wasCutOff() {
- return watched.wasCutOff();
- }
+        return watched.wasCutOff();
+    }
 
     @Override
     public @Nullable String user() {
@@ -81,8 +66,6 @@ this.shared = shared;
         return shared.thread.hasRole(role) || (shared.thread.user() == null && request.isUserInRole(role));
     }
 
-    
-
     /** Reads where the request came from, once. Call it before the application's filters can wrap the request. */
     Hop hop() {
         if (hop == null) {
@@ -92,9 +75,9 @@ this.shared = shared;
     }
 
     @Override
- protected Client findClient() {
- return shared.clientOf(hop(), request);
-}
+    protected Client findClient() {
+        return shared.clientOf(hop(), request);
+    }
 
     @Override
     public @Nullable String read(KeyPart part) {

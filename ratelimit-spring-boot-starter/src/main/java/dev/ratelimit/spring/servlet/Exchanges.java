@@ -63,8 +63,6 @@ final class Exchanges {
         return thread;
     }
 
-    
-
     /** Returns a request's exchange, seeing the request through the wrappers that it has by now. */
     Exchange of(HttpServletRequest request, HttpServletResponse response) {
         Exchange exchange = existing(request);

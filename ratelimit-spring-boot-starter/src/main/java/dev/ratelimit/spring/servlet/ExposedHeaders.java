@@ -3,17 +3,11 @@ package dev.ratelimit.spring.servlet;
 import static org.springframework.http.HttpHeaders.ACCESS_CONTROL_ALLOW_ORIGIN;
 import static org.springframework.http.HttpHeaders.ACCESS_CONTROL_EXPOSE_HEADERS;
 
-import dev.ratelimit.spring.http.QuotaHeaders;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import jakarta.servlet.http.HttpServletResponseWrapper;
-import java.util.LinkedHashSet;
-import java.util.List;
-import java.util.Set;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
-import org.springframework.util.StringUtils;
 
 /**
  * Lets a cross-origin page read the quota headers, once the application has allowed its origin. Spring MVC does that
@@ -28,8 +22,6 @@ final class ExposedHeaders extends HttpServletResponseWrapper {
     static HttpServletResponse follow(HttpServletRequest request, HttpServletResponse response) {
         return request.getHeader(HttpHeaders.ORIGIN) == null ? response : new ExposedHeaders(response);
     }
-
-    
 
     @Override
     public void setHeader(String name, @Nullable String value) {

@@ -1,28 +1,19 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.Destination;
 import dev.ratelimit.spring.http.RouteCollector;
 import dev.ratelimit.spring.http.RouteConditions;
-
-
-import dev.ratelimit.spring.http.Destination;
-import java.util.ArrayDeque;
-import java.util.ArrayList;
-import java.util.Deque;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Function;
 import org.springframework.core.io.Resource;
-import org.springframework.http.HttpMethod;
 import org.springframework.web.servlet.function.HandlerFunction;
 import org.springframework.web.servlet.function.RequestPredicate;
 import org.springframework.web.servlet.function.RequestPredicates;
 import org.springframework.web.servlet.function.RouterFunction;
 import org.springframework.web.servlet.function.RouterFunctions;
 import org.springframework.web.servlet.function.ServerRequest;
-
 
 /** Lists what Spring MVC's functional routes answer. */
 final class FunctionalRoutes extends RouteCollector<RequestPredicate> implements RouterFunctions.Visitor {

@@ -1,11 +1,9 @@
 package dev.ratelimit.spring.servlet;
 
-import dev.ratelimit.spring.http.Refusal;
-
-
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.CurrentCaller;
+import dev.ratelimit.spring.http.Refusal;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
@@ -96,9 +94,8 @@ final class JerseyListener implements ApplicationEventListener {
 
         /** The answer waits for the application's response filters, which may add headers such as those of CORS. */
         private void answerIfRefused(RequestEvent event) {
-            RateLimitExceededException refusal = event.getExceptionMapper() instanceof JerseyRefusalMapper
-                    ? Refusal.in(event.getException())
-                    : null;
+            RateLimitExceededException refusal =
+                    event.getExceptionMapper() instanceof JerseyRefusalMapper ? Refusal.in(event.getException()) : null;
             if (refusal == null || response.isCommitted()) {
                 return;
             }

@@ -1,9 +1,7 @@
 package dev.ratelimit.spring.servlet;
 
-import dev.ratelimit.spring.http.Refusal;
-
-
 import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.http.Refusal;
 import jakarta.annotation.Priority;
 import jakarta.ws.rs.core.Response;
 import java.util.Objects;

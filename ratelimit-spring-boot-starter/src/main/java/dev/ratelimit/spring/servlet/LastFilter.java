@@ -1,13 +1,7 @@
 package dev.ratelimit.spring.servlet;
 
 import dev.ratelimit.spring.http.Deferral;
-
-
-import dev.ratelimit.spring.engine.Key;
-import dev.ratelimit.spring.engine.KeyPart.Kind;
-import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.http.PathPolicies.Match;
-import dev.ratelimit.spring.support.LogOnce;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.Filter;
 import jakarta.servlet.FilterChain;
@@ -17,7 +11,6 @@ import jakarta.servlet.ServletResponse;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
 
 /**
@@ -32,8 +25,6 @@ final class LastFilter implements Filter {
     LastFilter(Refusals refusals) {
         this.stages = new PathStages(refusals);
     }
-
-    
 
     /** See {@link Deferral#defer}. */
     List<Match> defer(Exchange exchange, List<Match> matches) {

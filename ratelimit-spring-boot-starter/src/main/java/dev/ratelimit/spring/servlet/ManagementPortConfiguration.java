@@ -1,19 +1,12 @@
 package dev.ratelimit.spring.servlet;
 
 import dev.ratelimit.spring.http.ManagementProbes;
-
-
-import dev.ratelimit.spring.http.Mappings;
 import dev.ratelimit.spring.http.PathPolicies;
-import java.util.ArrayList;
-import java.util.List;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.web.ManagementContextConfiguration;
 import org.springframework.boot.actuate.autoconfigure.web.ManagementContextType;
-import org.springframework.boot.actuate.endpoint.EndpointId;
 import org.springframework.boot.actuate.endpoint.web.PathMappedEndpoints;
-import org.springframework.boot.actuate.endpoint.web.WebServerNamespace;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.web.servlet.FilterRegistrationBean;
@@ -26,14 +19,12 @@ import org.springframework.context.annotation.Bean;
 @ConditionalOnBean(ServletConfiguration.class)
 final class ManagementPortConfiguration {
 
-    
-
     private final ServletConfiguration main;
     private final PathPolicies paths;
 
     ManagementPortConfiguration(ServletConfiguration main, ObjectProvider<PathMappedEndpoints> endpoints) {
         this.main = main;
-        
+
         this.paths = main.pathPolicies(ManagementProbes.of(endpoints));
     }
 

@@ -1,19 +1,14 @@
 package dev.ratelimit.spring.servlet;
 
-import org.springframework.http.HttpHeaders;
-
-
-import dev.ratelimit.spring.engine.Outcome;
-import jakarta.servlet.AsyncEvent;
-import jakarta.servlet.AsyncListener;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import org.springframework.http.HttpHeaders;
 
 /** Follows a request until its status is known, synchronously or not, and settles its holds by that. */
-final class OutcomeListener  {
+final class OutcomeListener {
 
     /** Spring's own holder is set only further down the chain in an application with {@code @EnableWebMvc}. */
     private static final ThreadLocal<Exchange> FOLLOWED = new ThreadLocal<>();
@@ -67,8 +62,9 @@ final class OutcomeListener  {
     }
 
     private void settle(int status) {
-        exchange.admission.settle(() -> exchange.login.outcome(new ServletHead(exchange.watched), status, () -> response.containsHeader(HttpHeaders.WWW_AUTHENTICATE)));
+        exchange.admission.settle(() -> exchange.login.outcome(
+                new ServletHead(exchange.watched),
+                status,
+                () -> response.containsHeader(HttpHeaders.WWW_AUTHENTICATE)));
     }
-
-    
 }

@@ -1,9 +1,7 @@
 package dev.ratelimit.spring.servlet;
 
-import dev.ratelimit.spring.http.WebSettings;
-
-
 import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.http.WebSettings;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
@@ -15,8 +13,7 @@ import org.springframework.context.annotation.Configuration;
 public final class PatternCheckConfiguration {
 
     @Bean
-    PatternCheckListener rateLimitPatternCheck(
-            ApplicationContext context, Policies policies, WebSettings settings) {
+    PatternCheckListener rateLimitPatternCheck(ApplicationContext context, Policies policies, WebSettings settings) {
         return new PatternCheckListener(context, policies, settings.mappings().servletPath());
     }
 }

@@ -1,13 +1,11 @@
 package dev.ratelimit.spring.servlet;
 
-import dev.ratelimit.spring.http.Refusal;
-
-
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.WaitingRoom;
 import dev.ratelimit.spring.http.PathPolicies;
 import dev.ratelimit.spring.http.PathPolicies.Match;
+import dev.ratelimit.spring.http.Refusal;
 import dev.ratelimit.spring.servlet.security.SecurityChains;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.Filter;
@@ -22,7 +20,6 @@ import java.io.IOException;
 import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import org.springframework.http.HttpHeaders;
 import org.springframework.web.cors.CorsUtils;
 
 /**
@@ -31,8 +28,6 @@ import org.springframework.web.cors.CorsUtils;
  * be the {@link LastFilter}.
  */
 final class RateLimitFilter implements Filter {
-
-    
 
     private final Supplier<PathPolicies> paths;
     private final Exchanges exchanges;
@@ -98,8 +93,8 @@ final class RateLimitFilter implements Filter {
             // An earlier pass, ahead of Spring Security or before a forward, has paid for work that is now done.
             exchange.admission.commit();
             if (securityBehind == null) {
- exchange.login.noteReachedApplication();
-}
+                exchange.login.noteReachedApplication();
+            }
         }
         if (exchange != null && !matches.isEmpty()) {
             if (!stages.admit(exchange, matches, claims(exchange, matches, request, response), request, response)) {

@@ -5,7 +5,6 @@ import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.http.Refusal;
 import dev.ratelimit.spring.http.RefusalPage;
 import dev.ratelimit.spring.servlet.security.SecurityChains;
-import dev.ratelimit.spring.support.Causes;
 import dev.ratelimit.spring.support.LogOnce;
 import dev.ratelimit.spring.web.RejectionHandler;
 import jakarta.servlet.http.HttpServletRequest;
@@ -16,13 +15,10 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
-import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.MediaType;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.function.SingletonSupplier;
-import org.springframework.web.ErrorResponse;
-import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.context.WebApplicationContext;
 
 /** Writes the response to a refused request, whether the filter, an annotation or the application refused it. */
@@ -49,8 +45,6 @@ final class Refusals {
             return handler == null ? List.of() : List.of(handler);
         });
     }
-
-    
 
     void answerInFilter(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal)
             throws IOException {
@@ -79,7 +73,6 @@ final class Refusals {
         if (response.containsHeader(HttpHeaders.CONTENT_LENGTH)) {
             response.setContentLength(-1);
         }
-        
     }
 
     void writeBody(

@@ -1,18 +1,12 @@
 package dev.ratelimit.spring.servlet;
 
 import dev.ratelimit.spring.http.PathSpellings;
-
-
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.MappingMatch;
-import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import org.springframework.http.server.PathContainer;
 import org.springframework.http.server.RequestPath;
-import org.springframework.util.StringUtils;
-import org.springframework.web.util.UriUtils;
 
 /** The {@link PathSpellings} of a servlet request, after the context path. */
 final class RequestPaths {
@@ -37,8 +31,6 @@ final class RequestPaths {
         paths.add(forMvc ? paths.size() : 0, normalised(request));
         return paths;
     }
-
-    
 
     private static PathContainer normalised(HttpServletRequest request) {
         return PathSpellings.normalised(request.getServletPath() + Objects.toString(request.getPathInfo(), ""));

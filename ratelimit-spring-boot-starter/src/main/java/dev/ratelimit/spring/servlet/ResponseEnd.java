@@ -1,14 +1,11 @@
 package dev.ratelimit.spring.servlet;
 
-import dev.ratelimit.spring.engine.Admission;
-import jakarta.servlet.AsyncEvent;
-import jakarta.servlet.AsyncListener;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 
 /** Frees a request's slots when its response ends, be that by an error, a timeout or a client that is gone. */
-final class ResponseEnd  {
+final class ResponseEnd {
     private ResponseEnd() {}
 
     /** Jetty tells no listener that a write has found the client gone, so this watches the writes themselves. */
@@ -31,6 +28,4 @@ final class ResponseEnd  {
             request.getAsyncContext().addListener(new AsyncEnd(exchange.admission::end));
         }
     }
-
-    
 }

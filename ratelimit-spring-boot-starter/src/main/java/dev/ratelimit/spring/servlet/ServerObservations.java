@@ -1,16 +1,11 @@
 package dev.ratelimit.spring.servlet;
 
 import dev.ratelimit.spring.http.RefusalObservations;
-
-
-import io.micrometer.common.KeyValue;
 import jakarta.servlet.http.HttpServletRequest;
 import org.springframework.web.filter.ServerHttpObservationFilter;
 
 /** Tells a refused request's server observation what happened to it. */
 final class ServerObservations {
-
-    
 
     private ServerObservations() {}
 
@@ -21,7 +16,6 @@ final class ServerObservations {
                 .ifPresent(observation -> observation.setPathPattern(pattern));
     }
 
-    
     static void noteRefusal(HttpServletRequest request, String policy) {
         notePattern(request, RefusalObservations.NO_PATTERN);
         ServerHttpObservationFilter.findObservationContext(request)

@@ -1,15 +1,12 @@
 package dev.ratelimit.spring.servlet;
 
-import dev.ratelimit.spring.http.WebSettings;
-
-
 import dev.ratelimit.spring.aop.AspectConfiguration.Callers;
 import dev.ratelimit.spring.aop.LimitedMethods;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.Policies;
-import dev.ratelimit.spring.http.ClientAddresses;
 import dev.ratelimit.spring.http.Mappings;
 import dev.ratelimit.spring.http.PathPolicies;
+import dev.ratelimit.spring.http.WebSettings;
 import dev.ratelimit.spring.servlet.security.AuthenticationEvents;
 import dev.ratelimit.spring.servlet.security.SecurityChains;
 import dev.ratelimit.spring.web.RejectionHandler;
@@ -50,8 +47,6 @@ public final class ServletConfiguration {
 
     /** Made late, as it needs Spring MVC's parser and filters are made before MVC is. */
     private final SingletonSupplier<PathPolicies> paths;
-
-    
 
     ServletConfiguration(ApplicationContext context, Policies policies, WebSettings settings) {
         this.context = context;
@@ -95,7 +90,8 @@ public final class ServletConfiguration {
     @ConditionalOnNotWarDeployment
     @ConditionalOnClass(name = "org.apache.catalina.valves.RemoteIpValve")
     ServletContextInitializer rateLimitTomcatValve() {
-        return servletContext -> TomcatHopValve.install(servletContext, settings.addresses().header());
+        return servletContext ->
+                TomcatHopValve.install(servletContext, settings.addresses().header());
     }
 
     @Bean(EXCHANGES)
@@ -122,8 +118,6 @@ public final class ServletConfiguration {
     FilterRegistrationBean<RateLimitFilter> rateLimitFilter(Exchanges exchanges, Refusals refusals, LastFilter last) {
         return afterSecurity(new RateLimitFilter(paths::obtain, null, last, exchanges, refusals));
     }
-
-    
 
     FilterRegistrationBean<RateLimitFilter> beforeSecurity(
             Supplier<PathPolicies> patterns, Exchanges exchanges, Refusals refusals) {
@@ -178,13 +172,13 @@ public final class ServletConfiguration {
     @Configuration(proxyBeanMethods = false)
     static class Last {
 
-/** A plain bean, because of filters with the same order Boot puts those after all that have a registration bean. */
-    @Bean
-    @FilterRegistration(
-            matchAfter = true,
-            dispatcherTypes = {DispatcherType.REQUEST, DispatcherType.FORWARD, DispatcherType.ASYNC})
-    LastFilter rateLimitLastFilter(Refusals refusals) {
-        return new LastFilter(refusals);
+        /** A plain bean, because of filters with the same order Boot puts those after all that have a registration bean. */
+        @Bean
+        @FilterRegistration(
+                matchAfter = true,
+                dispatcherTypes = {DispatcherType.REQUEST, DispatcherType.FORWARD, DispatcherType.ASYNC})
+        LastFilter rateLimitLastFilter(Refusals refusals) {
+            return new LastFilter(refusals);
+        }
     }
-}
 }

@@ -1,12 +1,10 @@
 package dev.ratelimit.spring.servlet;
 
-import java.util.Collections;
-import jakarta.servlet.http.HttpServletRequest;
-import org.jspecify.annotations.Nullable;
 import dev.ratelimit.spring.http.RequestHead;
-
-
+import jakarta.servlet.http.HttpServletRequest;
 import java.util.Collection;
+import java.util.Collections;
+import org.jspecify.annotations.Nullable;
 
 /** The head of a servlet request. */
 record ServletHead(HttpServletRequest request) implements RequestHead {

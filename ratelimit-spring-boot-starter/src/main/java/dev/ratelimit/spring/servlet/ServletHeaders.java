@@ -1,11 +1,9 @@
 package dev.ratelimit.spring.servlet;
 
-import jakarta.servlet.http.HttpServletResponse;
-import org.jspecify.annotations.Nullable;
 import dev.ratelimit.spring.http.ResponseHeaders;
-
-
+import jakarta.servlet.http.HttpServletResponse;
 import java.util.Collection;
+import org.jspecify.annotations.Nullable;
 
 /** The headers of a servlet response. */
 record ServletHeaders(HttpServletResponse response) implements ResponseHeaders {

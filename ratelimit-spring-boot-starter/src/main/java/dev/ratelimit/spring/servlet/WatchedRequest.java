@@ -1,30 +1,17 @@
 package dev.ratelimit.spring.servlet;
 
 import dev.ratelimit.spring.http.LoginEvidence;
-
-
 import jakarta.servlet.AsyncContext;
 import jakarta.servlet.ServletInputStream;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletRequestWrapper;
-import jakarta.servlet.http.HttpServletResponse;
 import java.io.BufferedReader;
 import java.io.IOException;
-import java.net.URLDecoder;
-import java.nio.charset.StandardCharsets;
-import java.util.Collections;
-import java.util.Objects;
 import java.util.Set;
-import java.util.function.Predicate;
-import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.http.HttpHeaders;
 
 /** Gathers {@link LoginEvidence}: it wraps the request to see whether a filter reads credentials from the body. */
 final class WatchedRequest extends HttpServletRequestWrapper {
-
-    
 
     /** Tomcat 10 reads a form that was cut off as an empty one, which Spring Security then rejects. */
     private static final String TOMCAT_FORM_FAILURE = "org.apache.catalina.parameter_parse_failed_reason";
@@ -58,8 +45,8 @@ final class WatchedRequest extends HttpServletRequestWrapper {
     public @Nullable String getParameter(String name) {
         String value = super.getParameter(name);
         if (value != null) {
- login.noteParameterRead(name);
-}
+            login.noteParameterRead(name);
+        }
         return value;
     }
 

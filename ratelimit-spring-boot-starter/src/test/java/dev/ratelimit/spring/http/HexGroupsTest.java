@@ -1,16 +1,14 @@
 package dev.ratelimit.spring.http;
 
-import dev.ratelimit.spring.engine.Addresses;
-import java.util.stream.Collectors;
-import inet.ipaddr.IPAddress;
-import java.util.Random;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-
-
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.spring.engine.Addresses;
+import inet.ipaddr.IPAddress;
 import inet.ipaddr.ipv6.IPv6Address;
+import java.util.Random;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 
 class HexGroupsTest {
 
@@ -25,7 +23,8 @@ class HexGroupsTest {
     void anAddressAndItsNetworkAreThoseOfTheFullParser() {
         int read = 0;
         for (int i = 0; i < 30_000; i++) {
-            String text = Stream.generate(this::part).limit(3 + random.nextInt(7)).collect(Collectors.joining(":"));
+            String text =
+                    Stream.generate(this::part).limit(3 + random.nextInt(7)).collect(Collectors.joining(":"));
             IPv6Address address = HexGroups.read(text);
             if (address != null) {
                 IPAddress parsed = Addresses.parse(text);
@@ -40,6 +39,8 @@ class HexGroupsTest {
     }
 
     private String part() {
-        return random.nextInt(40) == 0 ? ODD_PARTS[random.nextInt(ODD_PARTS.length)] : PARTS[random.nextInt(PARTS.length)];
+        return random.nextInt(40) == 0
+                ? ODD_PARTS[random.nextInt(ODD_PARTS.length)]
+                : PARTS[random.nextInt(PARTS.length)];
     }
 }

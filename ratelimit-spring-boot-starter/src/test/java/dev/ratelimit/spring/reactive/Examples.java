@@ -1,22 +1,20 @@
 package dev.ratelimit.spring.reactive;
 
-import org.springframework.context.annotation.Bean;
-import java.util.concurrent.ConcurrentHashMap;
-import java.time.Duration;
-import org.springframework.web.bind.annotation.GetMapping;
 import dev.ratelimit.spring.LimitResolver;
-import java.util.Map;
-import org.springframework.web.bind.annotation.PostMapping;
 import dev.ratelimit.spring.RateLimited;
+import dev.ratelimit.spring.Reservation;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.springframework.context.annotation.Bean;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestParam;
-import dev.ratelimit.spring.Reservation;
 import org.springframework.web.bind.annotation.RestController;
-
-
 import org.springframework.web.server.ServerWebExchange;
-import reactor.core.publisher.Mono;
 import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
 
 /** The examples of the manual's page on WebFlux. */
 @RestController

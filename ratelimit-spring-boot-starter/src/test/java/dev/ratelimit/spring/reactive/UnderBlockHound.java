@@ -1,35 +1,31 @@
 package dev.ratelimit.spring.reactive;
 
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
-import java.time.Duration;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import org.springframework.web.bind.annotation.GetMapping;
-import java.util.stream.IntStream;
-import java.util.List;
-import dev.ratelimit.spring.admin.LiveChanges;
-import java.util.Map;
-import java.util.Objects;
-import dev.ratelimit.spring.admin.Polls;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
+import dev.ratelimit.spring.admin.LiveChanges;
+import dev.ratelimit.spring.admin.Polls;
+import dev.ratelimit.spring.support.TestApp;
+import dev.ratelimit.spring.support.TestApp.Stack;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentSkipListSet;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
-import java.util.Set;
-import java.util.stream.Stream;
-import dev.ratelimit.spring.support.TestApp;
-
-
 import org.springframework.web.server.ServerWebExchange;
-import reactor.core.publisher.Mono;
-
-import static dev.ratelimit.spring.support.GatedTime.until;
-import dev.ratelimit.spring.support.TestApp.Stack;
-import java.util.concurrent.ConcurrentSkipListSet;
 import reactor.blockhound.BlockHound;
+import reactor.core.publisher.Mono;
 
 /** Drives a WebFlux application in a JVM of its own, and prints each call that blocks an event loop. */
 final class UnderBlockHound {
@@ -76,17 +72,27 @@ final class UnderBlockHound {
 
         @GetMapping("/control")
         String control(ServerWebExchange exchange) {
-            var limiters = Objects.requireNonNull(exchange.getApplicationContext()).getBean(RateLimiters.class);
+            var limiters =
+                    Objects.requireNonNull(exchange.getApplicationContext()).getBean(RateLimiters.class);
             return String.valueOf(limiters.policy("redis-hot").tryAcquire("a"));
         }
     }
 
     public static void main(String[] arguments) {
         Set<String> findings = ConcurrentHashMap.newKeySet();
-        BlockHound.install(builder -> builder.blockingMethodCallback(method -> findings.add(method
-                + Stream.of(new Throwable().getStackTrace()).limit(30).map(frame -> "\n    " + frame).collect(Collectors.joining()))));
+        // Lettuce counts its writers under a lock, for any reactive use of Redis, and holds that for no I/O.
+        BlockHound.install(builder -> builder.allowBlockingCallsInside(
+                        "io.lettuce.core.protocol.SharedLock", "incrementWriters")
+                .blockingMethodCallback(method -> findings.add(method
+                        + Stream.of(new Throwable().getStackTrace())
+                                .limit(30)
+                                .map(frame -> "\n    " + frame)
+                                .collect(Collectors.joining()))));
         List<String> properties = new ArrayList<>(List.of(
-                arguments[0], "ratelimit.jdbc.url=jdbc:h2:mem:loops", "ratelimit.redis.timeout=30s", "ratelimit.jdbc.timeout=30s",
+                arguments[0],
+                "ratelimit.jdbc.url=jdbc:h2:mem:loops",
+                "ratelimit.redis.timeout=30s",
+                "ratelimit.jdbc.timeout=30s",
                 // Writing a line to the console blocks, as it does for any other logger.
                 "logging.level.root=error"));
         List<String> paths = new ArrayList<>(List.of("/redis/plain", "/jdbc/mono"));
@@ -119,7 +125,8 @@ final class UnderBlockHound {
         Set<Integer> statuses = new ConcurrentSkipListSet<>();
         ExecutorService clients = Executors.newFixedThreadPool(8);
         IntStream.range(0, 96)
-                .mapToObj(i -> CompletableFuture.runAsync(() -> statuses.add(app.get(path + "?key=" + i).statusCode()), clients))
+                .mapToObj(i -> CompletableFuture.runAsync(
+                        () -> statuses.add(app.get(path + "?key=" + i).statusCode()), clients))
                 .toList()
                 .forEach(CompletableFuture::join);
         clients.shutdown();

@@ -1,54 +1,51 @@
 package dev.ratelimit.spring.reactive;
 
-import org.junit.jupiter.api.AfterAll;
-import java.util.ArrayList;
-import org.springframework.boot.autoconfigure.AutoConfigurations;
-import org.springframework.context.annotation.Bean;
-import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.api.BeforeEach;
-import java.time.Duration;
-import org.junit.jupiter.api.extension.ExtendWith;
-import org.springframework.web.bind.annotation.GetMapping;
-import java.net.http.HttpRequest;
-import dev.ratelimit.spring.web.KeyResolver;
-import dev.ratelimit.spring.KeyUsage;
-import dev.ratelimit.spring.KeyedRateLimiter;
-import java.util.List;
-import dev.ratelimit.spring.support.OpenRequest;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.lang.reflect.Proxy;
-import dev.ratelimit.spring.autoconfigure.RateLimitAutoConfiguration;
-import dev.ratelimit.spring.RateLimited;
-import dev.ratelimit.spring.RateLimiters;
-import dev.ratelimit.spring.web.RejectionHandler;
-import org.springframework.web.bind.annotation.RequestMapping;
-import org.springframework.web.bind.annotation.RestController;
-import java.nio.charset.StandardCharsets;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import dev.ratelimit.spring.support.TestApp;
-import dev.ratelimit.spring.web.TierResolver;
-import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
-
-
-import org.springframework.web.server.WebFilter;
-import org.springframework.web.reactive.function.server.RouterFunction;
-import org.springframework.web.reactive.function.server.RouterFunctions;
-import org.springframework.web.reactive.function.server.ServerResponse;
-import org.springframework.http.server.reactive.ServerHttpResponse;
-import reactor.core.publisher.Mono;
-
-import static dev.ratelimit.spring.support.GatedTime.until;
-import static dev.ratelimit.spring.servlet.SecuredApp.FROM;
 import static dev.ratelimit.spring.servlet.SecuredApp.form;
 import static dev.ratelimit.spring.servlet.SecuredApp.newAddress;
-import static dev.ratelimit.spring.servlet.SecuredApp.retryAfter;
 import static dev.ratelimit.spring.servlet.SecuredApp.statuses;
+import static dev.ratelimit.spring.support.GatedTime.until;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.ratelimit.spring.KeyUsage;
+import dev.ratelimit.spring.KeyedRateLimiter;
+import dev.ratelimit.spring.RateLimited;
+import dev.ratelimit.spring.RateLimiters;
+import dev.ratelimit.spring.autoconfigure.RateLimitAutoConfiguration;
+import dev.ratelimit.spring.support.OpenRequest;
+import dev.ratelimit.spring.support.TestApp;
 import dev.ratelimit.spring.support.TestApp.Stack;
+import dev.ratelimit.spring.web.KeyResolver;
+import dev.ratelimit.spring.web.RejectionHandler;
+import dev.ratelimit.spring.web.TierResolver;
+import java.lang.reflect.Proxy;
+import java.net.http.HttpRequest;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.aop.support.AopUtils;
+import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.test.context.runner.ReactiveWebApplicationContextRunner;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
+import org.springframework.context.annotation.Bean;
+import org.springframework.http.server.reactive.ServerHttpResponse;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.reactive.function.server.RouterFunction;
+import org.springframework.web.reactive.function.server.RouterFunctions;
+import org.springframework.web.reactive.function.server.ServerResponse;
+import org.springframework.web.server.WebFilter;
+import reactor.core.publisher.Mono;
 
 /** What only WebFlux has. The tests in {@code stacks} have all that it shares with servlet applications. */
 class WebFluxRequestsTest {
@@ -103,7 +100,8 @@ class WebFluxRequestsTest {
 
         @Bean
         ReactiveTierResolver plan() {
-            return (exchange, policy) -> Mono.justOrEmpty(exchange.getRequest().getHeaders().getFirst("X-Plan"));
+            return (exchange, policy) ->
+                    Mono.justOrEmpty(exchange.getRequest().getHeaders().getFirst("X-Plan"));
         }
 
         @Bean
@@ -111,7 +109,8 @@ class WebFluxRequestsTest {
             return (exchange, refusal) -> {
                 ServerHttpResponse response = exchange.getResponse();
                 return refusal.policy().equals("custom")
-                        ? response.writeWith(Mono.just(response.bufferFactory().wrap("later".getBytes(StandardCharsets.UTF_8))))
+                        ? response.writeWith(
+                                Mono.just(response.bufferFactory().wrap("later".getBytes(StandardCharsets.UTF_8))))
                         : Mono.error(new IllegalStateException("No body for this policy"));
             };
         }
@@ -120,16 +119,20 @@ class WebFluxRequestsTest {
         WebFilter withoutLanguage() {
             return (exchange, chain) -> {
                 String path = exchange.getRequest().getPath().value();
-                return chain.filter(path.startsWith("/de/")
-                        ? exchange.mutate().request(request -> request.path(path.substring(3))).build()
-                        : exchange);
+                return chain.filter(
+                        path.startsWith("/de/")
+                                ? exchange.mutate()
+                                        .request(request -> request.path(path.substring(3)))
+                                        .build()
+                                : exchange);
             };
         }
     }
 
     @BeforeAll
     static void start() {
-        app = TestApp.startBare(Stack.WEBFLUX,
+        app = TestApp.startBare(
+                Stack.WEBFLUX,
                 List.of(Examples.class, Handlers.class, Reports.class, TestApp.StoppedClock.class),
                 """
                 max-waiting=2
@@ -168,7 +171,11 @@ class WebFluxRequestsTest {
     }
 
     private static KeyUsage.Quota quota(String policy) {
-        return app.bean(RateLimiters.class).policy(policy).usage("global").quotas().get(0);
+        return app.bean(RateLimiters.class)
+                .policy(policy)
+                .usage("global")
+                .quotas()
+                .get(0);
     }
 
     @Test
@@ -182,8 +189,10 @@ class WebFluxRequestsTest {
 
     @Test
     void resolversChooseTheKeyItsLimitsAndTheTier() {
-        assertThat(statuses(4, () -> app.get("/tenants", "X-Api-Key", "acme-" + newAddress()))).containsExactly(200, 200, 200, 429);
-        assertThat(statuses(2, () -> app.get("/tenants", "X-Api-Key", "other-1"))).containsExactly(200, 429);
+        assertThat(statuses(4, () -> app.get("/tenants", "X-Api-Key", "acme-" + newAddress())))
+                .containsExactly(200, 200, 200, 429);
+        assertThat(statuses(2, () -> app.get("/tenants", "X-Api-Key", "other-1")))
+                .containsExactly(200, 429);
         assertThat(statuses(4, () -> app.get("/tiers", "X-Plan", "gold"))).containsExactly(200, 200, 200, 429);
     }
 
@@ -210,9 +219,12 @@ class WebFluxRequestsTest {
 
     @Test
     void aQueryCannotChooseAnotherKeyThanTheFormsField() {
-        assertThat(TestApp.send(form(app.request("/login"), "ann", "a")).statusCode()).isEqualTo(200);
+        assertThat(TestApp.send(form(app.request("/login"), "ann", "a")).statusCode())
+                .isEqualTo(200);
 
-        assertThat(TestApp.send(form(app.request("/login?username=other"), "ann", "b")).statusCode()).isEqualTo(400);
+        assertThat(TestApp.send(form(app.request("/login?username=other"), "ann", "b"))
+                        .statusCode())
+                .isEqualTo(400);
     }
 
     @Test
@@ -239,7 +251,9 @@ class WebFluxRequestsTest {
     @Test
     void twoThousandQueuedRequestsLeaveOneEventLoopAnsweringAndGetA503AtShutdown() {
         List<OpenRequest> queued = new ArrayList<>();
-        try (TestApp one = TestApp.startBare(Stack.WEBFLUX, List.of(Examples.class, Free.class),
+        try (TestApp one = TestApp.startBare(
+                Stack.WEBFLUX,
+                List.of(Examples.class, Free.class),
                 "test.event-loops=1",
                 "server.shutdown=graceful",
                 "ratelimit.policies.queue.paths=/queue",
@@ -253,7 +267,10 @@ class WebFluxRequestsTest {
             }
             until(() -> queue.usage("global").quotas().get(0).resetAfterSeconds() > 2000 * 3600);
 
-            assertThat(Stream.generate(() -> one.get("/free").body()).limit(20).distinct()).singleElement().asString().startsWith("event-loop");
+            assertThat(Stream.generate(() -> one.get("/free").body()).limit(20).distinct())
+                    .singleElement()
+                    .asString()
+                    .startsWith("event-loop");
 
             one.context().close();
             assertThat(queued).map(OpenRequest::status).containsOnly(503);
@@ -270,15 +287,44 @@ class WebFluxRequestsTest {
         }
     }
 
+    @RestController
+    public interface Greeter {
+        @GetMapping("/greet")
+        String greet();
+    }
+
+    static class OwnGreeter implements Greeter {
+        @Override
+        @RateLimited(value = "1/h", key = "header:X-Name")
+        public String greet() {
+            return "hello";
+        }
+    }
+
+    @Test
+    void aControllerThatIsProxiedByItsInterfaceKnowsItsCaller() {
+        try (TestApp own = TestApp.startBare(Stack.WEBFLUX, List.of(OwnGreeter.class))) {
+            assertThat(AopUtils.isJdkDynamicProxy(own.bean(Greeter.class))).isTrue();
+            for (String name : List.of("ann", "bob")) {
+                assertThat(statuses(2, () -> own.get("/greet", "X-Name", name))).containsExactly(200, 429);
+            }
+        }
+    }
+
     @Test
     @ExtendWith(OutputCaptureExtension.class)
     void aPatternThatCoversNothingIsReported(CapturedOutput output) {
-        TestApp.startBare(Stack.WEBFLUX, List.of(Examples.class, Handlers.class, Reports.class),
+        TestApp.startBare(
+                        Stack.WEBFLUX,
+                        List.of(Examples.class, Handlers.class, Reports.class),
                         "ratelimit.policies.tokens.paths=/serach, GET /search, /functional",
                         "ratelimit.policies.tokens.limit=1/h")
                 .close();
 
-        assertThat(output.getAll().lines().filter(line -> line.contains("The pattern '"))).singleElement().asString().contains("/serach");
+        assertThat(output.getAll().lines().filter(line -> line.contains("The pattern '")))
+                .singleElement()
+                .asString()
+                .contains("/serach");
     }
 
     @ParameterizedTest
@@ -286,8 +332,17 @@ class WebFluxRequestsTest {
     <T> void aBeanThatOnlyServletsWouldAskStopsStartup(Class<T> type) {
         new ReactiveWebApplicationContextRunner()
                 .withConfiguration(AutoConfigurations.of(RateLimitAutoConfiguration.class))
-                .withBean("mine", type, () -> type.cast(Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, (proxy, method, arguments) -> method.invoke(this, arguments))))
-                .run(context -> assertThat(context).getFailure().rootCause().hasMessageContainingAll(
-                        "'mine'", "Implement dev.ratelimit.spring.reactive.Reactive" + type.getSimpleName()));
+                .withBean(
+                        "mine",
+                        type,
+                        () -> type.cast(Proxy.newProxyInstance(
+                                type.getClassLoader(),
+                                new Class<?>[] {type},
+                                (proxy, method, arguments) -> method.invoke(this, arguments))))
+                .run(context -> assertThat(context)
+                        .getFailure()
+                        .rootCause()
+                        .hasMessageContainingAll(
+                                "'mine'", "Implement dev.ratelimit.spring.reactive.Reactive" + type.getSimpleName()));
     }
 }

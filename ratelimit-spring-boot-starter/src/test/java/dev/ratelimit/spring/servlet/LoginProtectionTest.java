@@ -3,7 +3,6 @@ package dev.ratelimit.spring.servlet;
 import static dev.ratelimit.spring.servlet.SecuredApp.AUTHORIZATION;
 import static dev.ratelimit.spring.servlet.SecuredApp.FROM;
 import static dev.ratelimit.spring.servlet.SecuredApp.basic;
-import static dev.ratelimit.spring.servlet.SecuredApp.bearer;
 import static dev.ratelimit.spring.servlet.SecuredApp.form;
 import static dev.ratelimit.spring.servlet.SecuredApp.newAddress;
 import static dev.ratelimit.spring.servlet.SecuredApp.retryAfter;
@@ -230,8 +229,6 @@ class LoginProtectionTest {
         assertThat(attempt(url, "ann", "right").statusCode()).isLessThan(400);
     }
 
-    
-
     @ParameterizedTest
     @ValueSource(strings = {"/basic", "/spa/page", "/spa/page?author=ann&keyword=x"})
     void beingAskedToSignInIsNoFailure(String url) {
@@ -291,6 +288,4 @@ class LoginProtectionTest {
 
         assertThat(statuses(6, () -> send(preflight))).endsWith(sixth);
     }
-
-    
 }

@@ -1,26 +1,5 @@
 package dev.ratelimit.spring.stacks;
 
-import org.junit.jupiter.params.provider.EnumSource;
-
-
-import org.springframework.web.server.ServerWebExchange;
-import org.springframework.web.server.WebFilter;
-import org.springframework.web.server.WebFilterChain;
-import org.springframework.web.cors.reactive.CorsWebFilter;
-import org.springframework.security.web.server.SecurityWebFilterChain;
-import org.springframework.security.config.web.server.ServerHttpSecurity;
-
-import reactor.core.publisher.Mono;
-
-import dev.ratelimit.spring.support.TestApp.Stack;
-import org.springframework.web.reactive.config.WebFluxConfigurer;
-import org.springframework.security.web.server.util.matcher.ServerWebExchangeMatchers;
-import org.junit.jupiter.params.AfterParameterizedClassInvocation;
-import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
-import org.junit.jupiter.params.Parameter;
-import org.junit.jupiter.params.ParameterizedClass;
-
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.net.httpserver.HttpServer;
@@ -28,31 +7,44 @@ import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.support.Chromium;
 import dev.ratelimit.spring.support.TestApp;
+import dev.ratelimit.spring.support.TestApp.Stack;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.openqa.selenium.chrome.ChromeDriver;
 import org.springframework.boot.web.servlet.FilterRegistrationBean;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.annotation.Order;
 import org.springframework.security.config.annotation.web.builders.HttpSecurity;
+import org.springframework.security.config.web.server.ServerHttpSecurity;
 import org.springframework.security.web.SecurityFilterChain;
+import org.springframework.security.web.server.SecurityWebFilterChain;
+import org.springframework.security.web.server.util.matcher.ServerWebExchangeMatchers;
 import org.springframework.web.bind.annotation.CrossOrigin;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.cors.CorsConfiguration;
 import org.springframework.web.cors.UrlBasedCorsConfigurationSource;
+import org.springframework.web.cors.reactive.CorsWebFilter;
 import org.springframework.web.filter.CorsFilter;
+import org.springframework.web.reactive.config.WebFluxConfigurer;
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.WebFilter;
+import org.springframework.web.server.WebFilterChain;
 import org.springframework.web.servlet.config.annotation.CorsRegistry;
 import org.springframework.web.servlet.config.annotation.WebMvcConfigurer;
+import reactor.core.publisher.Mono;
 
 /** Paths are /{where CORS is set}/{what limits the request}. Pages on 127.0.0.1 are allowed, at any port. */
 @ParameterizedClass
@@ -73,8 +65,8 @@ class CorsTest {
 
     private static TestApp app;
 
-@Parameter
-Stack stack;
+    @Parameter
+    Stack stack;
 
     @RestController
     static class Handlers {
@@ -104,7 +96,7 @@ Stack stack;
         }
 
         private static UrlBasedCorsConfigurationSource under(String path) {
-var source = new UrlBasedCorsConfigurationSource();
+            var source = new UrlBasedCorsConfigurationSource();
             source.registerCorsConfiguration(path, allowed());
             return source;
         }
@@ -171,9 +163,14 @@ var source = new UrlBasedCorsConfigurationSource();
     }
 
     @BeforeParameterizedClassInvocation
-static void start(Stack stack) {
-        app = TestApp.start(stack, 
-                List.of(Handlers.class, stack.choose(Cors.class, WebFluxCors.class), TestApp.WithSecurity.class, TestApp.StoppedClock.class),
+    static void start(Stack stack) {
+        app = TestApp.start(
+                stack,
+                List.of(
+                        Handlers.class,
+                        stack.choose(Cors.class, WebFluxCors.class),
+                        TestApp.WithSecurity.class,
+                        TestApp.StoppedClock.class),
                 "ratelimit.policies.early.paths=/*/before-security",
                 "ratelimit.policies.early.key=ip",
                 "ratelimit.policies.early.limit=1/min",

@@ -1,52 +1,44 @@
 package dev.ratelimit.spring.stacks;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import org.junit.jupiter.api.BeforeEach;
-import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.time.Duration;
-import org.junit.jupiter.params.provider.EnumSource;
-import org.springframework.web.bind.annotation.GetMapping;
-import java.net.http.HttpRequest;
-import java.net.http.HttpResponse;
-import dev.ratelimit.spring.KeyUsage;
-import java.util.List;
-import dev.ratelimit.ManualTimeSource;
-import dev.ratelimit.spring.support.OpenRequest;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.ratelimit.spring.RateLimitExceededException;
-import dev.ratelimit.spring.RateLimited;
-import dev.ratelimit.spring.RateLimiters;
-import org.springframework.web.bind.annotation.RequestParam;
-import org.springframework.http.ResponseEntity;
-import org.springframework.web.bind.annotation.RestController;
-import org.junit.jupiter.api.Test;
-import dev.ratelimit.spring.support.TestApp;
-import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
-
-
-import reactor.core.publisher.Mono;
-import reactor.core.publisher.Flux;
-import reactor.core.publisher.Sinks;
-import org.springframework.web.bind.annotation.ExceptionHandler;
-
-import static dev.ratelimit.spring.servlet.SecuredApp.FROM;
-import static dev.ratelimit.spring.servlet.SecuredApp.AUTHORIZATION;
-import static dev.ratelimit.spring.servlet.SecuredApp.basic;
-import static dev.ratelimit.spring.servlet.SecuredApp.bearer;
-import static dev.ratelimit.spring.servlet.SecuredApp.form;
-import static dev.ratelimit.spring.servlet.SecuredApp.newAddress;
 import static dev.ratelimit.spring.servlet.SecuredApp.retryAfter;
 import static dev.ratelimit.spring.servlet.SecuredApp.statuses;
 import static dev.ratelimit.spring.support.GatedTime.until;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import dev.ratelimit.ManualTimeSource;
+import dev.ratelimit.spring.KeyUsage;
+import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.RateLimited;
+import dev.ratelimit.spring.RateLimiters;
+import dev.ratelimit.spring.support.OpenRequest;
+import dev.ratelimit.spring.support.TestApp;
 import dev.ratelimit.spring.support.TestApp.Stack;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
 import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.http.ResponseEntity;
+import org.springframework.web.bind.annotation.ExceptionHandler;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.bind.annotation.RestControllerAdvice;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+import reactor.core.publisher.Sinks;
 
 /** Annotated handlers of each kind, with their queues, slots, costs and answers. */
 @ParameterizedClass
@@ -57,7 +49,6 @@ class LimitedHandlersTest {
 
     @Parameter
     Stack stack;
-
 
     private static final AtomicInteger CALLS = new AtomicInteger();
     private static volatile Sinks.Many<String> events = Sinks.many().replay().all();
@@ -164,7 +155,7 @@ class LimitedHandlersTest {
     }
 
     @RestControllerAdvice(assignableTypes = {Handlers.class, WithOwnAnswer.class})
- static class CatchAll {
+    static class CatchAll {
         @ExceptionHandler
         ResponseEntity<String> any(Exception failure) {
             return ResponseEntity.status(500).body("caught");
@@ -173,30 +164,30 @@ class LimitedHandlersTest {
 
     @BeforeParameterizedClassInvocation
     static void start(Stack stack) {
-app = TestApp.start(stack,
-            List.of(Handlers.class, WithOwnAnswer.class, CatchAll.class, TestApp.StoppedClock.class),
-            "spring.mustache.prefix=classpath:/dev/ratelimit/spring/servlet/by-status/",
-            "management.endpoints.web.exposure.include=ratelimits",
-            "management.endpoint.ratelimits.access=unrestricted",
-            "ratelimit.policies.queue.limit=1/min",
-            "ratelimit.policies.queue.key=param:name",
-            "ratelimit.policies.queue.max-wait=90s",
-            "ratelimit.policies.both.paths=/both",
-            "ratelimit.policies.both.limit=2/h",
-            "ratelimit.policies.tokens.limit=100/h",
-            "ratelimit.policies.tokens.key=global",
-            "ratelimit.policies.page.paths=/page",
-            "ratelimit.policies.page.limit=1/15m",
-            "ratelimit.policies.missing.paths=/missing",
-            "ratelimit.policies.missing.limit=2/h",
-            "ratelimit.policies.missing.count-only=404");
+        app = TestApp.start(
+                stack,
+                List.of(Handlers.class, WithOwnAnswer.class, CatchAll.class, TestApp.StoppedClock.class),
+                "spring.mustache.prefix=classpath:/dev/ratelimit/spring/servlet/by-status/",
+                "management.endpoints.web.exposure.include=ratelimits",
+                "management.endpoint.ratelimits.access=unrestricted",
+                "ratelimit.policies.queue.limit=1/min",
+                "ratelimit.policies.queue.key=param:name",
+                "ratelimit.policies.queue.max-wait=90s",
+                "ratelimit.policies.both.paths=/both",
+                "ratelimit.policies.both.limit=2/h",
+                "ratelimit.policies.tokens.limit=100/h",
+                "ratelimit.policies.tokens.key=global",
+                "ratelimit.policies.page.paths=/page",
+                "ratelimit.policies.page.limit=1/15m",
+                "ratelimit.policies.missing.paths=/missing",
+                "ratelimit.policies.missing.limit=2/h",
+                "ratelimit.policies.missing.count-only=404");
     }
 
     @AfterParameterizedClassInvocation
     static void stop() {
         app.close();
     }
-
 
     @BeforeEach
     void reset() {
@@ -219,7 +210,8 @@ app = TestApp.start(stack,
         assertThat(refused.statusCode()).isEqualTo(429);
         assertThat(retryAfter(refused)).isEqualTo("30");
         assertThat(refused.headers().allValues("Content-Type")).containsExactly("application/problem+json");
-        assertThat(app.get(path + "?name=bob").headers().firstValue("X-RateLimit-Remaining")).hasValue("0");
+        assertThat(app.get(path + "?name=bob").headers().firstValue("X-RateLimit-Remaining"))
+                .hasValue("0");
         assertThat(CALLS).hasValue(2);
     }
 
@@ -326,5 +318,4 @@ app = TestApp.start(stack,
         assertThat(refused.body()).contains(reason);
         assertThat(app.get("/both").statusCode()).isEqualTo(200);
     }
-
 }

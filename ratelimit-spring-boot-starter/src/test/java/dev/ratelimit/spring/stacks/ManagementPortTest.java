@@ -1,16 +1,5 @@
 package dev.ratelimit.spring.stacks;
 
-import org.junit.jupiter.params.provider.EnumSource;
-
-
-import dev.ratelimit.spring.support.TestApp.Stack;
-import dev.ratelimit.spring.servlet.SecuredApp;
-import org.junit.jupiter.params.AfterParameterizedClassInvocation;
-import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
-import org.junit.jupiter.params.Parameter;
-import org.junit.jupiter.params.ParameterizedClass;
-
-
 import static dev.ratelimit.spring.servlet.SecuredApp.AUTHORIZATION;
 import static dev.ratelimit.spring.servlet.SecuredApp.FROM;
 import static dev.ratelimit.spring.servlet.SecuredApp.basic;
@@ -18,15 +7,20 @@ import static dev.ratelimit.spring.servlet.SecuredApp.newAddress;
 import static dev.ratelimit.spring.servlet.SecuredApp.statuses;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.spring.servlet.SecuredApp;
 import dev.ratelimit.spring.support.TestApp;
+import dev.ratelimit.spring.support.TestApp.Stack;
 import java.net.URI;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.util.List;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** An actuator with a server of its own. */
@@ -39,15 +33,19 @@ class ManagementPortTest {
 
     private static TestApp app;
 
-@Parameter
-Stack stack;
+    @Parameter
+    Stack stack;
 
     private final String address = newAddress();
 
     @BeforeParameterizedClassInvocation
-static void start(Stack stack) {
-        app = TestApp.start(stack, 
-                List.of(stack.choose(SecuredApp.class, SecuredWebFluxApp.class), TestApp.WithSecurity.class, TestApp.StoppedClock.class),
+    static void start(Stack stack) {
+        app = TestApp.start(
+                stack,
+                List.of(
+                        stack.choose(SecuredApp.class, SecuredWebFluxApp.class),
+                        TestApp.WithSecurity.class,
+                        TestApp.StoppedClock.class),
                 ONLY_TOMCAT,
                 "management.server.port=0",
                 "management.server.address=127.0.0.1",
@@ -110,7 +108,8 @@ static void start(Stack stack) {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void withoutSpringSecurityItIsLimitedUnlessLimitingIsOff(boolean enabled) {
-        try (TestApp open = TestApp.start(stack, 
+        try (TestApp open = TestApp.start(
+                stack,
                 List.of(),
                 ONLY_TOMCAT,
                 "management.server.port=0",
@@ -125,7 +124,8 @@ static void start(Stack stack) {
 
     @Test
     void theHopsOfTheMainPortAreNotBelievedThere() {
-        try (TestApp open = TestApp.start(stack, 
+        try (TestApp open = TestApp.start(
+                stack,
                 List.of(),
                 ONLY_TOMCAT,
                 "management.server.port=0",

@@ -1,29 +1,22 @@
 package dev.ratelimit.spring.stacks;
 
-import org.junit.jupiter.params.provider.EnumSource;
-
-
-import dev.ratelimit.spring.support.TestApp.Stack;
-import org.junit.jupiter.params.AfterParameterizedClassInvocation;
-import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
-import org.junit.jupiter.params.Parameter;
-import org.junit.jupiter.params.ParameterizedClass;
-
-
 import static dev.ratelimit.spring.servlet.SecuredApp.retryAfter;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.ManualTimeSource;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.support.TestApp;
-import dev.ratelimit.spring.support.TestApp.Server;
+import dev.ratelimit.spring.support.TestApp.Stack;
 import java.time.Duration;
 import java.util.List;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
 
@@ -34,8 +27,8 @@ class QuotaWindowsTest {
 
     private static TestApp app;
 
-@Parameter
-Stack stack;
+    @Parameter
+    Stack stack;
 
     @RestController
     static class Handlers {
@@ -48,8 +41,9 @@ Stack stack;
     }
 
     @BeforeParameterizedClassInvocation
-static void start(Stack stack) {
-        app = TestApp.startBare(stack,
+    static void start(Stack stack) {
+        app = TestApp.startBare(
+                stack,
                 List.of(Handlers.class, TestApp.StoppedClock.class),
                 "ratelimit.policies.costly.paths=/costly",
                 "ratelimit.policies.costly.cost=4",

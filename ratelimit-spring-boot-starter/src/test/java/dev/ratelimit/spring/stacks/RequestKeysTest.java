@@ -1,32 +1,13 @@
 package dev.ratelimit.spring.stacks;
 
-import java.time.Duration;
-import org.junit.jupiter.params.provider.EnumSource;
-import org.springframework.context.annotation.Import;
-import dev.ratelimit.spring.reactive.ReactiveKeyResolver;
-
-
-import org.springframework.web.server.WebFilter;
-import org.springframework.http.server.reactive.ServerHttpRequest;
-
-import reactor.core.publisher.Mono;
-import reactor.core.publisher.Flux;
-import org.springframework.core.io.buffer.DataBuffer;
-
-import static org.junit.jupiter.api.Assumptions.assumeFalse;
-import dev.ratelimit.spring.support.TestApp.Stack;
-import org.junit.jupiter.params.AfterParameterizedClassInvocation;
-import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
-import org.junit.jupiter.params.Parameter;
-import org.junit.jupiter.params.ParameterizedClass;
-
-
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
+import dev.ratelimit.spring.reactive.ReactiveKeyResolver;
 import dev.ratelimit.spring.support.TestApp;
-import dev.ratelimit.spring.support.TestApp.Server;
+import dev.ratelimit.spring.support.TestApp.Stack;
 import dev.ratelimit.spring.web.KeyResolver;
 import jakarta.servlet.Filter;
 import jakarta.servlet.FilterChain;
@@ -38,23 +19,33 @@ import jakarta.servlet.http.HttpServletRequestWrapper;
 import java.io.IOException;
 import java.net.http.HttpRequest;
 import java.security.Principal;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Import;
 import org.springframework.core.Ordered;
 import org.springframework.core.annotation.Order;
+import org.springframework.core.io.buffer.DataBuffer;
+import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.server.WebFilter;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
 
 @ParameterizedClass
 @EnumSource(Stack.class)
@@ -76,8 +67,8 @@ class RequestKeysTest {
             "param:name, path:id, user");
     private static TestApp app;
 
-@Parameter
-Stack stack;
+    @Parameter
+    Stack stack;
 
     @RestController
     static class Handlers {
@@ -86,26 +77,22 @@ Stack stack;
             return "ok";
         }
 
-        
-
         @GetMapping("/annotated/{id}")
         @RateLimited(name = "annotated", value = "1/min", key = "route, path:id, header:X-A")
         String annotated() {
             return "ok";
         }
-
-        
     }
 
     @RestController
     @Import(SignIn.class)
     static class InServlet {
-@PostMapping("/key/5/raw")
+        @PostMapping("/key/5/raw")
         byte[] echo(HttpServletRequest request) throws IOException {
             return request.getInputStream().readAllBytes();
         }
 
-@Bean
+        @Bean
         KeyResolver tenant() {
             return request -> request.getHeader("X-Tenant").substring(1);
         }
@@ -121,14 +108,22 @@ Stack stack;
         @Bean
         ReactiveKeyResolver tenant() {
             return exchange -> Mono.delay(Duration.ofMillis(1))
-                    .map(later -> exchange.getRequest().getHeaders().getFirst("X-Tenant").substring(1));
+                    .map(later -> exchange.getRequest()
+                            .getHeaders()
+                            .getFirst("X-Tenant")
+                            .substring(1));
         }
 
         @Bean
         WebFilter signIn() {
             return (exchange, chain) -> {
                 String name = exchange.getRequest().getHeaders().getFirst("X-User");
-                return chain.filter(name == null ? exchange : exchange.mutate().principal(Mono.just(() -> name)).build());
+                return chain.filter(
+                        name == null
+                                ? exchange
+                                : exchange.mutate()
+                                        .principal(Mono.just(() -> name))
+                                        .build());
             };
         }
     }
@@ -152,7 +147,7 @@ Stack stack;
     }
 
     @BeforeParameterizedClassInvocation
-static void start(Stack stack) {
+    static void start(Stack stack) {
         List<String> properties = new ArrayList<>(List.of(
                 "ratelimit.trusted-proxies=127.0.0.1",
                 "ratelimit.policies.everyone.paths=/both",
@@ -166,7 +161,8 @@ static void start(Stack stack) {
             properties.add(policy + ".key=" + KEYS.get(i));
             properties.add(policy + ".limit=1/min");
         }
-        app = TestApp.startBare(stack,
+        app = TestApp.startBare(
+                stack,
                 List.of(Handlers.class, stack.choose(InServlet.class, InWebFlux.class), TestApp.StoppedClock.class),
                 properties.toArray(String[]::new));
     }
@@ -204,7 +200,7 @@ static void start(Stack stack) {
             """)
     void aRequestSpendsFromTheKeyThatCodeWouldName(String parts, String rest, String header, String key) {
         assumeFalse(stack == Stack.WEBFLUX && rest.contains("%zz"), "WebFlux answers such a URL with a 400");
-int index = KEYS.indexOf(parts);
+        int index = KEYS.indexOf(parts);
         String request = "GET /key/" + index + "/" + rest;
 
         app.raw(request, header, FROM + "203.0.113.7");
@@ -256,7 +252,7 @@ int index = KEYS.indexOf(parts);
     @Test
     void aParameterInTheQueryLeavesEveryByteOfAFormToTheHandler() {
         // WebFlux takes no request whose query and form differ.
-String body = stack.choose("name=Bob", "name=+Ann") + "&z=%7e+1&a=2";
+        String body = stack.choose("name=Bob", "name=+Ann") + "&z=%7e+1&a=2";
         var form = app.request("/key/5/raw?other=1&n%61me=+%41nn&name=Cay", "Content-Type", FORM)
                 .POST(HttpRequest.BodyPublishers.ofString(body));
 
@@ -267,10 +263,12 @@ String body = stack.choose("name=Bob", "name=+Ann") + "&z=%7e+1&a=2";
     @ParameterizedTest
     @ValueSource(strings = {"%zz", "%+1", "%-0", "%ff"})
     void aMalformedQueryBesideAFormBuysNoBudget(String escape) {
-assumeFalse(stack == Stack.WEBFLUX && escape.equals("%ff"), "WebFlux hands this to the application as a value");
+        assumeFalse(stack == Stack.WEBFLUX && escape.equals("%ff"), "WebFlux hands this to the application as a value");
         app.raw("POST /key/5/a?name=a" + escape, "Content-Type: " + FORM);
 
-        assertThat(app.raw("POST /key/5/a?name=b" + escape, "Content-Type: " + FORM).status()).isEqualTo(stack.choose(429, 400));
+        assertThat(app.raw("POST /key/5/a?name=b" + escape, "Content-Type: " + FORM)
+                        .status())
+                .isEqualTo(stack.choose(429, 400));
     }
 
     @Test

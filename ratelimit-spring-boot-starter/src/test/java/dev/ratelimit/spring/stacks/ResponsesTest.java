@@ -1,20 +1,5 @@
 package dev.ratelimit.spring.stacks;
 
-import org.junit.jupiter.params.provider.EnumSource;
-import org.springframework.http.ResponseEntity;
-
-
-import org.springframework.http.server.reactive.ServerHttpResponse;
-
-import reactor.core.publisher.Flux;
-
-import dev.ratelimit.spring.support.TestApp.Stack;
-import org.junit.jupiter.params.AfterParameterizedClassInvocation;
-import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
-import org.junit.jupiter.params.Parameter;
-import org.junit.jupiter.params.ParameterizedClass;
-
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.ManualTimeSource;
@@ -22,7 +7,7 @@ import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.support.TestApp;
-import dev.ratelimit.spring.support.TestApp.Server;
+import dev.ratelimit.spring.support.TestApp.Stack;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.net.http.HttpResponse;
@@ -32,16 +17,22 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.http.ResponseEntity;
+import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.servlet.View;
+import reactor.core.publisher.Flux;
 
 @ParameterizedClass
 @EnumSource(Stack.class)
@@ -50,8 +41,9 @@ class ResponsesTest {
     private static final Set<String> UNRELATED = Set.of("date", "content-length", "content-type");
     private static TestApp app;
 
-@Parameter
-Stack stack;
+    @Parameter
+    Stack stack;
+
     private static ManualTimeSource time;
 
     static class Mailer {
@@ -86,14 +78,10 @@ Stack stack;
             return "ok";
         }
 
-        
-
         @GetMapping("/mail-later")
         CompletableFuture<Void> mailLater() {
             return CompletableFuture.runAsync(mailer::send, Runnable::run);
         }
-
-        
 
         @GetMapping("/foreign")
         void foreign() {
@@ -110,7 +98,7 @@ Stack stack;
             this.mailer = mailer;
         }
 
-@GetMapping("/moved")
+        @GetMapping("/moved")
         void moved(HttpServletResponse response) throws IOException {
             response.sendRedirect("/elsewhere");
         }
@@ -122,7 +110,7 @@ Stack stack;
             mailer.send();
         }
 
-@GetMapping("/mail-in-view")
+        @GetMapping("/mail-in-view")
         View mailInView() {
             return (model, request, response) -> {
                 response.getWriter().write("<p>");
@@ -157,9 +145,14 @@ Stack stack;
     }
 
     @BeforeParameterizedClassInvocation
-static void start(Stack stack) {
-        app = TestApp.startBare(stack,
-                List.of(Handlers.class, stack.choose(InServlet.class, InWebFlux.class), Mailer.class, TestApp.StoppedClock.class),
+    static void start(Stack stack) {
+        app = TestApp.startBare(
+                stack,
+                List.of(
+                        Handlers.class,
+                        stack.choose(InServlet.class, InWebFlux.class),
+                        Mailer.class,
+                        TestApp.StoppedClock.class),
                 """
                 api.paths=/api, /moved, /mail
                 api.limit=10/min

@@ -1,32 +1,30 @@
 package dev.ratelimit.spring.reactive.security;
 
-import java.util.ArrayList;
-import java.util.concurrent.atomic.AtomicBoolean;
-import org.springframework.beans.factory.BeanFactory;
 import dev.ratelimit.spring.http.DescribedUrls;
 import dev.ratelimit.spring.http.Destination;
 import dev.ratelimit.spring.http.LimitedRequest;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
 import dev.ratelimit.spring.support.PrivateMembers;
-import org.springframework.util.function.SingletonSupplier;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Function;
 import java.util.stream.Stream;
-
-
-import org.springframework.web.server.ServerWebExchange;
-import org.springframework.web.server.WebFilter;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.security.authentication.ReactiveAuthenticationManagerResolver;
 import org.springframework.security.web.server.SecurityWebFilterChain;
 import org.springframework.security.web.server.authentication.AuthenticationWebFilter;
 import org.springframework.security.web.server.authentication.ServerAuthenticationFailureHandler;
 import org.springframework.security.web.server.authentication.WebFilterChainServerAuthenticationSuccessHandler;
-import org.springframework.security.web.server.util.matcher.ServerWebExchangeMatcher;
-import org.springframework.security.web.server.context.WebSessionServerSecurityContextRepository;
 import org.springframework.security.web.server.context.ServerSecurityContextRepository;
-import org.springframework.security.authentication.ReactiveAuthenticationManagerResolver;
-import reactor.core.publisher.Mono;
+import org.springframework.security.web.server.context.WebSessionServerSecurityContextRepository;
+import org.springframework.security.web.server.util.matcher.ServerWebExchangeMatcher;
+import org.springframework.util.function.SingletonSupplier;
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.WebFilter;
 import reactor.core.publisher.Flux;
-import java.util.function.Function;
+import reactor.core.publisher.Mono;
 
 /** What reactive Spring Security is going to do with a request that has not reached it yet. */
 public final class WebSecurityChains {
@@ -58,7 +56,8 @@ public final class WebSecurityChains {
         List<ServerWebExchangeMatcher> endpoints = new ArrayList<>();
         for (WebFilter filter : filters) {
             if (filter instanceof AuthenticationWebFilter login) {
-                if (!(read(login, "authenticationSuccessHandler") instanceof WebFilterChainServerAuthenticationSuccessHandler)) {
+                if (!(read(login, "authenticationSuccessHandler")
+                        instanceof WebFilterChainServerAuthenticationSuccessHandler)) {
                     logins.add((ServerWebExchangeMatcher) read(login, "requiresAuthenticationMatcher"));
                 }
             } else if (filter.getClass().getName().startsWith("org.springframework.")) {
@@ -105,13 +104,16 @@ public final class WebSecurityChains {
      * already have been answered could guess for free.
      */
     @SuppressWarnings("unchecked")
-    private static void watch(AuthenticationWebFilter filter, Function<ServerWebExchange, @Nullable LimitedRequest> requests) {
-        var managers = (ReactiveAuthenticationManagerResolver<ServerWebExchange>) read(filter, "authenticationManagerResolver");
+    private static void watch(
+            AuthenticationWebFilter filter, Function<ServerWebExchange, @Nullable LimitedRequest> requests) {
+        var managers = (ReactiveAuthenticationManagerResolver<ServerWebExchange>)
+                read(filter, "authenticationManagerResolver");
         ReactiveAuthenticationManagerResolver<ServerWebExchange> watched = web -> {
             LimitedRequest request = requests.apply(web);
             return request == null
                     ? managers.resolve(web)
-                    : managers.resolve(web).map(manager -> credentials -> watch(manager.authenticate(credentials), request));
+                    : managers.resolve(web)
+                            .map(manager -> credentials -> watch(manager.authenticate(credentials), request));
         };
         PrivateMembers.write(filter, AuthenticationWebFilter.class, "authenticationManagerResolver", watched);
 
@@ -128,11 +130,13 @@ public final class WebSecurityChains {
     /** An operator may cancel a check that has already given its answer. */
     private static <T> Mono<T> watch(Mono<T> check, LimitedRequest request) {
         AtomicBoolean answered = new AtomicBoolean();
-        return check.doOnEach(signal -> answered.set(true)).doOnError(request::note).doOnCancel(() -> {
-            if (!answered.get()) {
-                request.noteRejection();
-            }
-        });
+        return check.doOnEach(signal -> answered.set(true))
+                .doOnError(request::note)
+                .doOnCancel(() -> {
+                    if (!answered.get()) {
+                        request.noteRejection();
+                    }
+                });
     }
 
     /**
@@ -148,12 +152,17 @@ public final class WebSecurityChains {
     }
 
     private static ServerWebExchange oneSegmentLonger(ServerWebExchange web) {
-        return web.mutate().request(request -> request.path(web.getRequest().getPath().value() + "/-")).build();
+        return web.mutate()
+                .request(request -> request.path(web.getRequest().getPath().value() + "/-"))
+                .build();
     }
 
     /** Returns whether Spring Security answers this request itself, as something other than a login. */
     public Mono<Boolean> isEndpoint(ServerWebExchange web) {
-        return chainFor(web).flatMapIterable(Chain::endpoints).filterWhen(url -> matches(url, web)).hasElements();
+        return chainFor(web)
+                .flatMapIterable(Chain::endpoints)
+                .filterWhen(url -> matches(url, web))
+                .hasElements();
     }
 
     /** Returns the security context in the request's session, if there is one. */
@@ -175,11 +184,16 @@ public final class WebSecurityChains {
     }
 
     private Mono<Chain> chainFor(ServerWebExchange web) {
-        return Flux.fromIterable(chains.obtain()).filterWhen(chain -> chain.own.matches(web)).next().onErrorComplete();
+        return Flux.fromIterable(chains.obtain())
+                .filterWhen(chain -> chain.own.matches(web))
+                .next()
+                .onErrorComplete();
     }
 
     /** A matcher fails if the request is malformed, or if it needs something that only its own chain sets up. */
     private static Mono<Boolean> matches(ServerWebExchangeMatcher matcher, ServerWebExchange web) {
-        return Mono.defer(() -> matcher.matches(web)).map(ServerWebExchangeMatcher.MatchResult::isMatch).onErrorReturn(false);
+        return Mono.defer(() -> matcher.matches(web))
+                .map(ServerWebExchangeMatcher.MatchResult::isMatch)
+                .onErrorReturn(false);
     }
 }

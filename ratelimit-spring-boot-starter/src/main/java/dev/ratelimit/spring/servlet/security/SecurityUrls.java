@@ -2,8 +2,6 @@ package dev.ratelimit.spring.servlet.security;
 
 import dev.ratelimit.spring.http.DescribedUrls;
 import dev.ratelimit.spring.http.Destination;
-
-
 import dev.ratelimit.spring.support.PrivateMembers;
 import jakarta.servlet.Filter;
 import java.lang.reflect.Modifier;
@@ -11,9 +9,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.function.BiConsumer;
-import java.util.regex.MatchResult;
-import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.security.web.SecurityFilterChain;
 import org.springframework.security.web.authentication.AbstractAuthenticationProcessingFilter;
@@ -27,8 +22,6 @@ import org.springframework.util.ReflectionUtils;
  * do for a warning, but not for deciding a request.
  */
 public final class SecurityUrls {
-
-    
 
     /** A filter may keep its matcher in a resolver, which the application may have wrapped in its own. */
     private static final int RESOLVERS_DEEP = 2;
@@ -47,9 +40,9 @@ public final class SecurityUrls {
         boolean named = false;
         for (RequestMatcher matcher : matchersIn(filter, RESOLVERS_DEEP)) {
             for (Destination url : DescribedUrls.of(matcher)) {
- urls.accept(url.methods(), url.path());
- named = true;
-}
+                urls.accept(url.methods(), url.path());
+                named = true;
+            }
         }
         if (filter instanceof DefaultLoginPageGeneratingFilter page) {
             urls.accept(Set.of("GET"), String.valueOf(page.getLoginPageUrl()));
@@ -79,6 +72,4 @@ public final class SecurityUrls {
                                 || field.getType().getSimpleName().endsWith("RequestResolver")));
         return matchers;
     }
-
-    
 }

@@ -2,6 +2,7 @@ package dev.ratelimit.spring.store.memory;
 
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.store.StoreOptions;
+import dev.ratelimit.spring.support.EventLoops;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
@@ -76,7 +77,7 @@ public final class HeapBound implements AutoCloseable {
     /** Learns that a cache has grown. The caller must hold no lock of any cache. */
     void noteWritten(long bytes) {
         if (written.addAndGet(bytes) > capacity / STEPS && written.getAndSet(0) > capacity / STEPS) {
-            rebalance();
+            EventLoops.runOffLoop(this::rebalance);
         }
     }
 

@@ -1,11 +1,9 @@
 package dev.ratelimit.spring.store.memory;
 
-import dev.ratelimit.spring.support.EventLoops;
-
-
 import dev.ratelimit.Limits;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.store.Fingerprint;
+import dev.ratelimit.spring.support.EventLoops;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
@@ -251,17 +249,16 @@ public final class KeyCache<V extends KeyCache.Entry> {
         }
     }
 
-    /** Gives up once another thread has made them, as the write lock may then never be free of readers. */
+    /** The read lock keeps compaction out, and unlike the write lock it holds up no other key. */
     private void createSegments() {
-        while (segments == null) {
-            long stamp = EventLoops.isCurrent() ? lock.tryWriteLock() : lock.writeLock();
-            if (stamp != 0) {
-                try {
-                    segments = segments != null ? segments : newSegments();
-                } finally {
-                    lock.unlockWrite(stamp);
-                }
+        Segments<V> fresh = newSegments();
+        long stamp = readStamp();
+        try {
+            synchronized (this) {
+                segments = segments != null ? segments : fresh;
             }
+        } finally {
+            lock.unlockRead(stamp);
         }
     }
 
@@ -274,12 +271,11 @@ public final class KeyCache<V extends KeyCache.Entry> {
         }
     }
 
-
-    /** An event loop must not park. It meets the write lock only at a cache's first key, and while that is compacted. */
+    /** An event loop must not park. It meets the write lock only while a cache that has shrunk is copied. */
     private long readStamp() {
         long stamp = lock.tryReadLock();
         while (stamp == 0 && EventLoops.isCurrent()) {
-            Thread.onSpinWait();
+
             stamp = lock.tryReadLock();
         }
         return stamp != 0 ? stamp : lock.readLock();

@@ -7,6 +7,7 @@ import com.github.benmanes.caffeine.cache.Policy.Eviction;
 import com.github.benmanes.caffeine.cache.RemovalCause;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.store.memory.KeyCache.Entry;
+import dev.ratelimit.spring.support.EventLoops;
 import java.util.function.BiConsumer;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
@@ -94,7 +95,9 @@ final class Segments<V extends Entry> {
         });
         long newlySheltered = sheltered.estimatedSize() - shelteredWhenBalanced;
         if (newlySheltered > 0 && newlySheltered > active.estimatedSize() / RESERVE) {
-            balance();
+            // Noted first, so that the keys that follow do not each ask for it again.
+            shelteredWhenBalanced = sheltered.estimatedSize();
+            EventLoops.runOffLoop(this::balance);
         }
     }
 

@@ -1,13 +1,11 @@
 package dev.ratelimit.spring.test.webflux;
 
-import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
-import org.springframework.web.bind.annotation.GetMapping;
-import org.springframework.context.annotation.Import;
 import dev.ratelimit.spring.RateLimited;
-import org.springframework.web.bind.annotation.RestController;
 import org.springframework.boot.SpringBootConfiguration;
-
-
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.context.annotation.Import;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RestController;
 import reactor.core.publisher.Mono;
 
 @SpringBootConfiguration

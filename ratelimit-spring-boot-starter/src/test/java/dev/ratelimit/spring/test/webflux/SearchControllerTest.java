@@ -1,13 +1,11 @@
 package dev.ratelimit.spring.test.webflux;
 
-import dev.ratelimit.spring.test.AutoConfigureRateLimits;
-import org.springframework.beans.factory.annotation.Autowired;
-import java.time.Duration;
 import dev.ratelimit.ManualTimeSource;
-
-
+import dev.ratelimit.spring.test.AutoConfigureRateLimits;
 import dev.ratelimit.spring.test.webflux.SearchApplication.SearchController;
-import org.junit.jupiter.api.RepeatedTest;
+import java.time.Duration;
+import org.junit.jupiter.api.Test;
+import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.boot.webflux.test.autoconfigure.WebFluxTest;
 import org.springframework.test.web.reactive.server.WebTestClient;
 
@@ -21,8 +19,12 @@ class SearchControllerTest {
     @Autowired
     ManualTimeSource time;
 
-    /** The second run shows that each test starts afresh. */
-    @RepeatedTest(2)
+    @Test
+    void eachTestStartsWithTheWholeBudget() {
+        theThirdSearchInAMinuteHasToWait();
+    }
+
+    @Test
     void theThirdSearchInAMinuteHasToWait() {
         var search = client.get().uri("/search");
         search.exchange().expectStatus().isOk();
