@@ -23,7 +23,7 @@ class Examples {
     private final Map<String, String> plans = new ConcurrentHashMap<>(Map.of("acme", "3/h"));
 
     private static Mono<String> answer(String question) {
-        return Mono.just("forty-two");
+        return Mono.just(question + ": many");
     }
 
     private static Mono<String> tenantOf(String apiKey) {
