@@ -105,21 +105,27 @@ public final class PolicyKeys {
         if (limits.rates().isUnlimited() || !limits.canFit(0)) {
             throw new IllegalArgumentException("A grant adds to a rate above 0, and this key is under " + limits + ".");
         }
-        change(key, limits, List.of(policy.keyspace()), keys -> keys.credit(keys.id(key), limits.rates(), permits));
+        change(key, limits, List.of(policy.keyspace()), keys -> keys.credit(keys.id(key), limits.rates(), permits))
+                .await();
         policy.refusedKeys.rearm(key);
     }
 
     /** See {@link KeyedRateLimiter#block}. */
     public void block(String key, Tier tier, Duration duration) {
+        blocking(key, tier, duration).await();
+    }
+
+    Call blocking(String key, Tier tier, Duration duration) {
         if (duration.isNegative() || duration.compareTo(LONGEST) > 0) {
             throw new IllegalArgumentException("A block lasts from 0 to a year, and not " + duration + ".");
         }
-        change(key, tier.limits(), policy.keyspaces(), keys -> keys.block(keys.id(key), duration.toNanos()));
+        return change(key, tier.limits(), policy.keyspaces(), keys -> keys.block(keys.id(key), duration.toNanos()));
     }
 
     /** See {@link KeyedRateLimiter#reset}. */
     public void reset(String key) {
-        change(key, Limits.NONE, policy.keyspaces(), keys -> new Change.Reset(keys, keys.id(key)));
+        change(key, Limits.NONE, policy.keyspaces(), keys -> new Change.Reset(keys, keys.id(key)))
+                .await();
         policy.refusedKeys.rearm(key);
     }
 
@@ -129,8 +135,8 @@ public final class PolicyKeys {
     }
 
     /** Looks at the key afterwards, because a shared store's last answer is what an outage goes on from. */
-    private void change(String key, Limits limits, List<Keyspace> keyspaces, Function<Keyspace, Change> change) {
-        new Call(keyspaces.stream().map(change).toList(), peeks(key, limits, 0, 0)).await();
+    private Call change(String key, Limits limits, List<Keyspace> keyspaces, Function<Keyspace, Change> change) {
+        return new Call(keyspaces.stream().map(change).toList(), peeks(key, limits, 0, 0));
     }
 
     /** Returns the keys that were refused most lately, most refused first. */
