@@ -2,11 +2,12 @@ package dev.ratelimit.spring;
 
 import dev.ratelimit.Decision;
 import java.time.Duration;
+import java.util.concurrent.CompletionStage;
 
 /**
  * One policy's budgets, one per key. Use {@link #tryAcquire(String)} to drop excess work, {@link #decide} to tell a client
  * when to come back, {@link #acquire} to slow a caller down, and {@link #reserve} where the true cost is known only later
- * or the policy limits calls in progress.
+ * or the policy limits calls in progress. On an event loop, use {@link #reserveAsync}: the others may wait for the store.
  *
  * <p>Only the methods that say so wait, whatever the policy's {@code max-wait}, and permits taken here always count,
  * whatever its {@code count-only}. A negative number of permits is an {@link IllegalArgumentException}.
@@ -52,6 +53,15 @@ public interface KeyedRateLimiter {
      * @throws InterruptedException as {@link #tryAcquire(String, long, Duration)} does
      */
     Reservation reserve(String key, long permits, Duration maxWait) throws InterruptedException;
+
+    /**
+     * Reserves as {@link #reserve(String, long, Duration)} does, but never blocks, and nor does the reservation. A refusal
+     * fails the stage with a {@link RateLimitExceededException}.
+     *
+     * <p>Cancelling the stage's own {@linkplain CompletionStage#toCompletableFuture future}, or timing it out, gives up the
+     * place in the queue, the slot and the permits. Cancelling a stage that depends on it does not.
+     */
+    CompletionStage<Reservation> reserveAsync(String key, long permits, Duration maxWait);
 
     /** Charges up to 10<sup>12</sup> permits whether or not they fit. What does not fit is debt. */
     void charge(String key, long permits);

@@ -70,7 +70,7 @@ class ArchitectureTest {
         "org.springframework.web.servlet.., servlet.. actuate openapi",
         "org.springframework.web.reactive.., reactive.. actuate client",
         "org.springframework.http.., servlet.. reactive.. http actuate client messaging graphql openapi",
-        "org.springframework.web.., servlet.. reactive.. http actuate messaging graphql openapi",
+        "org.springframework.web.., servlet.. reactive.. http actuate client messaging graphql openapi",
         "org.springframework.security.web.., servlet.security reactive.security",
         "org.springframework.messaging.., messaging",
         "org.springframework.graphql.., graphql",

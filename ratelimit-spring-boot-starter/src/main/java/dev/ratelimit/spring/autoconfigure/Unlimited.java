@@ -8,6 +8,8 @@ import dev.ratelimit.spring.Reservation;
 import dev.ratelimit.spring.engine.Tier;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 
 /** What code gets while limiting is turned off. It allows everything and counts nothing. */
 final class Unlimited implements RateLimiters, KeyedRateLimiter, Reservation {
@@ -50,6 +52,11 @@ final class Unlimited implements RateLimiters, KeyedRateLimiter, Reservation {
     @Override
     public Reservation reserve(String key, long permits, Duration maxWait) {
         return this;
+    }
+
+    @Override
+    public CompletionStage<Reservation> reserveAsync(String key, long permits, Duration maxWait) {
+        return CompletableFuture.completedFuture(this);
     }
 
     @Override

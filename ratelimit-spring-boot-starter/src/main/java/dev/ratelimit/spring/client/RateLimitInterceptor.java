@@ -4,13 +4,9 @@ import dev.ratelimit.spring.KeyedRateLimiter;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.Reservation;
-import dev.ratelimit.spring.engine.PolicyLimiter;
 import java.io.IOException;
 import java.io.InterruptedIOException;
-import java.net.URI;
-import java.util.Locale;
 import org.springframework.http.HttpRequest;
-import org.springframework.http.HttpStatus;
 import org.springframework.http.client.ClientHttpRequestExecution;
 import org.springframework.http.client.ClientHttpRequestInterceptor;
 import org.springframework.http.client.ClientHttpResponse;
@@ -37,15 +33,12 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
     @Override
     public ClientHttpResponse intercept(HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
             throws IOException {
-        String host = hostOf(request.getURI());
-        Reservation reservation = reserve(host);
+        OutgoingCall call = new OutgoingCall(limiter, request.getURI());
+        Reservation reservation = reserve(call);
         ClientHttpResponse response = null;
         try {
             response = new ReservedResponse(execution.execute(request, body), reservation);
-            int status = response.getStatusCode().value();
-            if (status == HttpStatus.TOO_MANY_REQUESTS.value() || status == HttpStatus.SERVICE_UNAVAILABLE.value()) {
-                RetryAfter.of(response.getHeaders()).ifPresent(wait -> limiter.block(host, wait));
-            }
+            call.answered(response.getStatusCode(), response.getHeaders(), true);
             return response;
         } catch (IOException | RuntimeException | Error e) {
             if (response != null) {
@@ -56,19 +49,9 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         }
     }
 
-    /** A name with an underscore is no host to {@link URI}, though some clients can call it. */
-    private static String hostOf(URI uri) {
-        String host = uri.getHost() != null
-                ? uri.getHost()
-                : String.valueOf(uri.getAuthority()).replaceAll("^.*@|:\\d*$", "");
-        return host.toLowerCase(Locale.ROOT);
-    }
-
-    private Reservation reserve(String host) throws InterruptedIOException {
+    private static Reservation reserve(OutgoingCall call) throws InterruptedIOException {
         try {
-            return limiter instanceof PolicyLimiter policy
-                    ? policy.reserveAsConfigured(host)
-                    : limiter.reserve(host, 1);
+            return call.reserve();
         } catch (RateLimitExceededException refusal) {
             throw refusal.asOutgoing();
         } catch (InterruptedException e) {

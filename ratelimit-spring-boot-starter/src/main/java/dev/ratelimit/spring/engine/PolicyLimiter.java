@@ -8,6 +8,8 @@ import dev.ratelimit.spring.engine.PaidClaims.Kind;
 import dev.ratelimit.spring.store.Keyspace;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -109,12 +111,25 @@ public final class PolicyLimiter implements KeyedRateLimiter {
         return reservation(await(claim(key, estimate(permits), maxWait), true), Kind.BLOCKING);
     }
 
+    @Override
+    public CompletionStage<Reservation> reserveAsync(String key, long permits, Duration maxWait) {
+        return AsyncReservation.of(all.newAdmission(), claim(key, estimate(permits), maxWait));
+    }
+
     /** Reserves the policy's cost within its own {@code max-wait}. Closing the result does not wait for the store. */
-    public Reservation reserveAsConfigured(String given) throws InterruptedException {
+    public Reservation reserveAsConfigured(String key) throws InterruptedException {
+        return reservation(await(claimAsConfigured(key), true), Kind.NON_BLOCKING);
+    }
+
+    /** Reserves as {@link #reserveAsConfigured} does, in the manner of {@link #reserveAsync}. */
+    public CompletableFuture<Reservation> reserveAsyncAsConfigured(String key) {
+        return AsyncReservation.of(all.newAdmission(), claimAsConfigured(key));
+    }
+
+    private Claim claimAsConfigured(String given) {
         String key = spell(given);
         Tier tier = policy.tierInCode(key);
-        return reservation(
-                await(claim(key, tier, policy.spec().cost(), policy.maxWait(tier.limits())), true), Kind.NON_BLOCKING);
+        return claim(key, tier, policy.spec().cost(), policy.maxWait(tier.limits()));
     }
 
     /** No permits always fit, so an estimate of none would get past a quota that is spent. */
@@ -172,6 +187,13 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     public void block(String given, Duration duration) {
         String key = spell(given);
         policy.keys().block(key, policy.tierInCode(key), duration);
+    }
+
+    /** Blocks a key without waiting for the store. This instance's later calls still reach the store after it. */
+    public void sendBlock(String given, Duration duration) {
+        String key = spell(given);
+        var unused =
+                policy.keys().blocking(key, policy.tierInCode(key), duration).execute();
     }
 
     @Override
