@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.context.expression.BeanFactoryResolver;
 import org.springframework.core.DefaultParameterNameDiscoverer;
+import org.springframework.core.NativeDetector;
 import org.springframework.expression.ParseException;
 import org.springframework.expression.spel.SpelCompilerMode;
 import org.springframework.expression.spel.SpelNode;
@@ -72,8 +73,9 @@ final class MethodExpression {
         }
         try {
             ClassLoader loader = method.getDeclaringClass().getClassLoader();
-            expression = new SpelExpressionParser(new SpelParserConfiguration(SpelCompilerMode.MIXED, loader))
-                    .parseRaw(text);
+            // A native image cannot define the class that an expression is compiled to.
+            SpelCompilerMode mode = NativeDetector.inNativeImage() ? SpelCompilerMode.OFF : SpelCompilerMode.MIXED;
+            expression = new SpelExpressionParser(new SpelParserConfiguration(mode, loader)).parseRaw(text);
         } catch (ParseException e) {
             throw new IllegalArgumentException("Correct the SpEL: " + e.getSimpleMessage(), e);
         }
