@@ -12,7 +12,11 @@
     <maven.compiler.release>17</maven.compiler.release>
     <maven.compiler.parameters>true</maven.compiler.parameters>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <stack>web</stack>
+    <suite>SmokeTest,WebClientTest</suite>
+    <otherStack>WebClientTest.java</otherStack>
     <full>false</full>
+    <stores>false</stores>
     <aot>false</aot>
   </properties>
 
@@ -36,7 +40,7 @@
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-web</artifactId>
+      <artifactId>spring-boot-starter-${stack}</artifactId>
       <exclusions>
         <exclusion>
           <groupId>org.springframework.boot</groupId>
@@ -70,6 +74,11 @@
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.16.0</version>
+        <configuration>
+          <testExcludes>
+            <testExclude>**/${otherStack}</testExclude>
+          </testExcludes>
+        </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
@@ -92,13 +101,16 @@
         <version>3.6.1</version>
         <configuration>
           <argLine>-XX:TieredStopAtLevel=1</argLine>
+          <test>${suite}</test>
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
             <jar>${project.build.directory}/consumer.jar</jar>
             <boot>${boot}</boot>
             <server>${server}</server>
             <full>${full}</full>
+            <stores>${stores}</stores>
             <aot>${aot}</aot>
+            <docs>@project.basedir@/../../../docs</docs>
           </systemPropertyVariables>
         </configuration>
         <executions>
@@ -130,6 +142,62 @@
       <properties>
         <server>undertow</server>
       </properties>
+    </profile>
+    <profile>
+      <id>webflux</id>
+      <properties>
+        <stack>webflux</stack>
+        <otherStack>none</otherStack>
+        <server>reactor-netty</server>
+      </properties>
+    </profile>
+    <profile>
+      <id>gateway</id>
+      <properties>
+        <suite>GatewayTest</suite>
+      </properties>
+      <dependencyManagement>
+        <dependencies>
+          <dependency>
+            <groupId>org.springframework.cloud</groupId>
+            <artifactId>spring-cloud-dependencies</artifactId>
+            <version>${cloud}</version>
+            <type>pom</type>
+            <scope>import</scope>
+          </dependency>
+        </dependencies>
+      </dependencyManagement>
+      <dependencies>
+        <dependency>
+          <groupId>org.springframework.cloud</groupId>
+          <artifactId>spring-cloud-starter-gateway-server-webflux</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>org.springframework.boot</groupId>
+          <artifactId>spring-boot-starter-data-redis</artifactId>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>stores</id>
+      <properties>
+        <stores>true</stores>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.springframework.boot</groupId>
+          <artifactId>spring-boot-starter-jdbc</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>com.h2database</groupId>
+          <artifactId>h2</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>com.spotify</groupId>
+          <artifactId>folsom</artifactId>
+          <version>@folsom.version@</version>
+        </dependency>
+      </dependencies>
     </profile>
     <profile>
       <id>full</id>

@@ -31,7 +31,7 @@ public class ConsumerApplication {
     @RestController
     static class Shop {
 
-        @GetMapping({"/items/1", "/account"})
+        @GetMapping({"/items/1", "/account", "/stored/*"})
         String page() {
             return "page";
         }

@@ -2,12 +2,11 @@ package com.example;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import java.io.File;
+import com.example.Processes.Application;
 import java.io.IOException;
 import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.URI;
 import java.net.http.HttpClient;
@@ -20,53 +19,71 @@ import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 import java.util.jar.JarFile;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledIfSystemProperty;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.util.ClassUtils;
 
 /** Runs the packaged application. A full build has the actuator, Security and Redis; the other has only the starter. */
 class SmokeTest {
 
     private static final boolean FULL = Boolean.getBoolean("full");
-    private static final String JAR = System.getProperty("jar");
-    private static final File LOG = new File(JAR + ".log");
+    private static final boolean WEBFLUX = System.getProperty("server").equals("reactor-netty");
     private static final HttpClient CLIENT =
             HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
-    private static final List<Process> started = new ArrayList<>();
+    private static final Processes processes = new Processes();
 
-    private static int port;
+    private static Application app;
     private static int redisPort;
+    private static int memcachedPort;
 
     @BeforeAll
     static void start() throws Exception {
-        port = freePort();
-        redisPort = freePort();
+        List<String> arguments = new ArrayList<>();
         if (FULL) {
-            run("redis-server", "--bind", "127.0.0.1", "--port", "" + redisPort, "--save", "");
+            redisPort = processes.redis();
+            arguments.add("--spring.data.redis.port=" + redisPort);
+            arguments.add("--ratelimit.redis.timeout=5s");
+            arguments.add("--ratelimit.store=redis");
         }
-        Process app = run(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                "-XX:TieredStopAtLevel=1",
-                "-Dspring.aot.enabled=" + Boolean.getBoolean("aot"),
-                "-jar",
-                JAR,
-                "--server.port=" + port,
-                "--spring.data.redis.port=" + redisPort,
-                "--ratelimit.redis.timeout=5s",
-                "--ratelimit.store=" + (FULL ? "redis" : "memory"));
-        await().atMost(Duration.ofMinutes(2)).until(() -> !app.isAlive() || log().contains("Started Consumer"));
-        assertThat(log()).contains("Started Consumer");
+        if (Boolean.getBoolean("stores")) {
+            arguments.addAll(policyIn("jdbc"));
+            memcachedPort = processes.memcached();
+        }
+        if (memcachedPort != 0) {
+            arguments.addAll(policyIn("memcached"));
+            arguments.add("--ratelimit.memcached.servers=127.0.0.1:" + memcachedPort);
+        }
+        app = processes.application("consumer", arguments);
+        app.awaitStart();
+    }
+
+    /** A store that fails denies, so no request passes on a count in memory. */
+    private static List<String> policyIn(String store) {
+        String policy = "--ratelimit.policies." + store;
+        return List.of(
+                policy + ".paths=/stored/" + store,
+                policy + ".limit=2/hour",
+                policy + ".store=" + store,
+                policy + ".on-store-failure=deny",
+                "--ratelimit." + store + ".timeout=5s");
     }
 
     @AfterAll
     static void stop() {
-        started.forEach(Process::destroy);
+        processes.stop();
     }
 
     @Test
     void theStarterBringsNoOptionalDependencyAndNoVersionOfBoot() throws IOException {
-        try (JarFile jar = new JarFile(JAR)) {
+        try (JarFile jar = new JarFile(Processes.JAR)) {
             List<String> libraries = jar.stream().map(entry -> entry.getName()).toList();
             assertThat(libraries).contains("BOOT-INF/lib/spring-boot-" + System.getProperty("boot") + ".jar");
             assertThat(libraries.stream().anyMatch(name -> name.matches(".*lib/.*(lettuce|actuator|security).*")))
@@ -75,9 +92,49 @@ class SmokeTest {
             assertThat(libraries).noneMatch(name -> name.matches(".*lib/.*(jersey|graphql|springdoc|spring-cloud).*"));
             assertThat(libraries.stream().anyMatch(name -> name.contains("lib/undertow")))
                     .isEqualTo(System.getProperty("server").equals("undertow"));
+            assertThat(libraries.stream().anyMatch(name -> name.contains("lib/spring-webflux")))
+                    .isEqualTo(WEBFLUX);
         }
-        assertThat(log()).containsIgnoringCase(System.getProperty("server") + " started");
-        assertThat(log().contains("AOT-processed")).isEqualTo(Boolean.getBoolean("aot"));
+        assertThat(app.log()).containsIgnoringCase((WEBFLUX ? "netty" : System.getProperty("server")) + " started");
+        assertThat(app.log().contains("AOT-processed")).isEqualTo(Boolean.getBoolean("aot"));
+    }
+
+    @Test
+    void onlyAServletApplicationHasTheServletApi() {
+        assertThat(ClassUtils.isPresent("jakarta.servlet.Filter", null)).isEqualTo(!WEBFLUX);
+    }
+
+    @Test
+    @EnabledIfSystemProperty(named = "aot", matches = "true")
+    void theHintsNameTheRelocatedCachesThatTheApplicationHasLoaded() throws Exception {
+        get("/items/1", "192.0.2.9");
+        StringBuilder hints = new StringBuilder();
+        try (Stream<Path> files = Files.walk(Processes.beside("classes/META-INF/native-image"))) {
+            for (Path file : files.filter(Files::isRegularFile).toList()) {
+                hints.append(Files.readString(file));
+            }
+        }
+
+        List<String> generated = Pattern.compile("dev\\.ratelimit\\.shaded\\.caffeine\\.cache\\.[A-Z]+(?= )")
+                .matcher(Files.readString(Processes.beside("consumer.classes")))
+                .results()
+                .map(MatchResult::group)
+                .toList();
+
+        assertThat(generated).isNotEmpty().allMatch(name -> hints.indexOf('"' + name + '"') >= 0);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"jdbc", "memcached"})
+    @EnabledIfSystemProperty(named = "stores", matches = "true")
+    void theOtherStoresCount(String store) throws Exception {
+        assumeTrue(store.equals("jdbc") || memcachedPort != 0, "Skipped, as memcached is not installed");
+        List<Integer> statuses = new ArrayList<>();
+        for (int i = 0; i < 3; i++) {
+            statuses.add(get("/stored/" + store, "192.0.2.10").statusCode());
+        }
+
+        assertThat(statuses).containsExactly(200, 200, 429);
     }
 
     @Test
@@ -135,6 +192,7 @@ class SmokeTest {
     /** Tomcat 10 reads such a form as an empty one, where the other servers throw. */
     @Test
     @EnabledIfSystemProperty(named = "full", matches = "true")
+    @DisabledIfSystemProperty(named = "server", matches = "reactor-netty")
     void aLoginFormThatIsCutOffDoesNotCount() throws Exception {
         HttpResponse<String> page = get("/login", "192.0.2.8");
         String session = page.headers().firstValue("Set-Cookie").orElseThrow().replaceFirst(";.*", "");
@@ -143,7 +201,7 @@ class SmokeTest {
                 + "\r\nX-CSRF-TOKEN: " + token + "\r\nContent-Type: application/x-www-form-urlencoded"
                 + "\r\nContent-Length: 32\r\n\r\nusername=customer&pass";
         for (int i = 0; i < 3; i++) {
-            try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), port)) {
+            try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), app.port())) {
                 socket.getOutputStream().write(half.getBytes(UTF_8));
                 socket.shutdownOutput();
                 assertThat(new String(socket.getInputStream().readAllBytes(), UTF_8))
@@ -178,30 +236,11 @@ class SmokeTest {
     private static HttpResponse<String> send(String path, String forwardedFor, String password) throws Exception {
         String credentials = Base64.getEncoder().encodeToString(("customer:" + password).getBytes(UTF_8));
         return CLIENT.send(
-                HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + port + path))
+                HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + app.port() + path))
                         .header("X-Forwarded-For", forwardedFor)
                         .header("X-Requested-With", "XMLHttpRequest")
                         .header("Authorization", "Basic " + credentials)
                         .build(),
                 HttpResponse.BodyHandlers.ofString());
-    }
-
-    private static Process run(String... command) throws IOException {
-        Process process = new ProcessBuilder(command)
-                .redirectErrorStream(true)
-                .redirectOutput(ProcessBuilder.Redirect.appendTo(LOG))
-                .start();
-        started.add(process);
-        return process;
-    }
-
-    private static String log() throws IOException {
-        return Files.readString(LOG.toPath());
-    }
-
-    private static int freePort() throws IOException {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            return socket.getLocalPort();
-        }
     }
 }
