@@ -1,5 +1,10 @@
 package dev.ratelimit.spring.admin;
 
+import java.util.concurrent.CompletableFuture;
+
+
+import org.springframework.core.task.TaskRejectedException;
+
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.store.OverrideStore;
 import dev.ratelimit.spring.support.EventLoops;
@@ -133,10 +138,10 @@ public final class LiveChanges implements SmartLifecycle {
         pollsSinceUse.set(0);
     }
 
-    /** As {@link #noteUse}, but an event loop leaves the reading to the poller's thread. */
-    private CompletableFuture<?> catchUp() {
+    /** As {@link #noteUse}, but a caller that may not wait leaves the reading to the poller's thread. */
+    private CompletableFuture<?> catchUp(boolean mayWait) {
         ThreadPoolTaskScheduler scheduler = poller;
-        if (!EventLoops.isCurrent()) {
+        if (mayWait) {
             noteUse();
         } else if (!isIdle()) {
             pollsSinceUse.set(0);

@@ -5,19 +5,10 @@ import dev.ratelimit.spring.engine.Claim;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.concurrent.Executors;
 import org.jspecify.annotations.Nullable;
 
 /** A call that is made once it has been decided, which may be later and on another thread. */
 final class AsyncCall {
-    /** The body of a method that returns a future may block, and may need the application's class loader. */
-    static final Executor AFTER_WAIT = Executors.newCachedThreadPool(task -> {
-        Thread thread = new Thread(task, "ratelimit-call");
-        thread.setDaemon(true);
-        thread.setContextClassLoader(AsyncCall.class.getClassLoader());
-        return thread;
-    });
-
     /** Completes with what the method or its fallback has returned, or fails with what they or the limit have thrown. */
     final CompletableFuture<@Nullable Object> returned = new CompletableFuture<>();
 

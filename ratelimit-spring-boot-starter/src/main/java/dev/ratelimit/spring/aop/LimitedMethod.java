@@ -3,6 +3,7 @@ package dev.ratelimit.spring.aop;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Admission;
 import dev.ratelimit.spring.engine.AsyncRequest;
+import dev.ratelimit.spring.engine.AsyncReservation;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.CurrentCaller;
@@ -186,7 +187,7 @@ public final class LimitedMethod {
     private CompletableFuture<?> invokeFuture(MethodInvocation call, Caller caller, List<Claim> claims)
             throws Throwable {
         CompletableFuture<@Nullable Object> result = new CompletableFuture<>();
-        AsyncCall made = callAsync(call, caller, claims, true, AsyncCall.AFTER_WAIT);
+        AsyncCall made = callAsync(call, caller, claims, true, AsyncReservation.AFTER_WAIT);
         Throwable thrown = made.returned.handle((returned, failure) -> failure).getNow(null);
         if (thrown != null && !(thrown instanceof RateLimitExceededException)) {
             // The method has run on this thread, and its caller expects what it throws.

@@ -21,11 +21,24 @@ public final class AsyncReservation {
 
     /** Whoever completes the result first, as a cancellation or a timeout does, has given the claim up. */
     static CompletableFuture<Reservation> of(Admission admission, Claim claim) {
-        List<Claim> claims = List.of(claim);
         CompletableFuture<Reservation> result = new CompletableFuture<>();
-        var unused = admission.admitAsync(claims, false, AFTER_WAIT, result).whenComplete((refusing, failure) -> {
-            if (failure != null || refusing != null) {
-                result.completeExceptionally(failure != null ? failure : claim.toException());
+        CompletableFuture<?> caughtUp = claim.policy.catchUp(false);
+        // An instance that has been idle first reads the live changes, so the claim is made anew under those.
+        var unused = caughtUp.thenComposeAsync(
+                        done -> decide(admission, claim.copy(), result), caughtUp.isDone() ? Runnable::run : AFTER_WAIT)
+                .whenComplete((decided, failure) -> {
+                    if (failure != null) {
+                        result.completeExceptionally(failure);
+                    }
+                });
+        return result;
+    }
+
+    private static CompletableFuture<?> decide(Admission admission, Claim claim, CompletableFuture<Reservation> result) {
+        List<Claim> claims = List.of(claim);
+        return admission.admitAsync(claims, false, AFTER_WAIT, result).thenAccept(refusing -> {
+            if (refusing != null) {
+                result.completeExceptionally(refusing.toException());
                 return;
             }
             Reservation reservation = new PaidClaims(claims, Kind.NON_BLOCKING);
@@ -35,6 +48,5 @@ public final class AsyncReservation {
                 }
             }
         });
-        return result;
     }
 }

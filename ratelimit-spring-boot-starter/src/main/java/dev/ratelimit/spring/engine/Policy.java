@@ -1,5 +1,10 @@
 package dev.ratelimit.spring.engine;
 
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import dev.ratelimit.spring.support.EventLoops;
+
+
 import dev.ratelimit.Algorithm;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limits;
@@ -56,7 +61,7 @@ public final class Policy {
     private volatile Mode mode;
     private volatile Mode configuredMode;
     private volatile Algorithm algorithm;
-    private volatile @Nullable Supplier<CompletableFuture<?>> beforeNextUse;
+    private volatile @Nullable Function<Boolean, CompletableFuture<?>> beforeNextUse;
 
     Policy(PolicySpec spec, Policies all) {
         this.spec = spec;
@@ -262,6 +267,10 @@ public final class Policy {
     /** Returns the tier of a key that code names. The current request's own key has the request's tier. */
     Tier tierInCode(String key) {
         noteUse();
+        return tierWithoutCatchingUp(key);
+    }
+
+    Tier tierWithoutCatchingUp(String key) {
         Tier tier = resolvedTier(key);
         if (tier == null && !tiers.defaultOnly) {
             Caller caller = all.callers.get();
@@ -317,20 +326,24 @@ public final class Policy {
     }
 
     /**
-     * Runs a task before the next decision, which may still change the limits and the mode. On an event loop it has to
-     * return at once, with a future of its end.
+     * Runs a task before the next decision, which may still change the limits and the mode. Unless it is told that it may
+     * wait, it has to return at once, with a future of its end.
      */
-    public void beforeNextUse(Supplier<CompletableFuture<?>> task) {
+    public void beforeNextUse(Function<Boolean, CompletableFuture<?>> task) {
         beforeNextUse = task;
     }
 
     /** Returns what completes when the limits and the mode are up to date. Only an event loop gets it unfinished. */
     public CompletableFuture<?> catchUp() {
-        Supplier<CompletableFuture<?>> task = beforeNextUse;
+        return catchUp(!EventLoops.isCurrent());
+    }
+
+    CompletableFuture<?> catchUp(boolean mayWait) {
+        Function<Boolean, CompletableFuture<?>> task = beforeNextUse;
         if (task == null) {
             return UP_TO_DATE;
         }
-        CompletableFuture<?> caughtUp = task.get();
+        CompletableFuture<?> caughtUp = task.apply(mayWait);
         if (caughtUp.isDone()) {
             beforeNextUse = null;
         }
@@ -338,7 +351,9 @@ public final class Policy {
     }
 
     private void noteUse() {
-        var unused = catchUp();
+        if (beforeNextUse != null) {
+            var unused = catchUp();
+        }
     }
 
     public Mode mode() {

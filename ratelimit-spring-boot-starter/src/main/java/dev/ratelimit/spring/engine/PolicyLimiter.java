@@ -112,23 +112,25 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     }
 
     @Override
-    public CompletionStage<Reservation> reserveAsync(String key, long permits, Duration maxWait) {
-        return AsyncReservation.of(all.newAdmission(), claim(key, estimate(permits), maxWait));
+    public CompletionStage<Reservation> reserveAsync(String given, long permits, Duration maxWait) {
+        String key = spell(given);
+        return AsyncReservation.of(
+                all.newAdmission(), claim(key, policy.tierWithoutCatchingUp(key), estimate(permits), nanos(maxWait)));
     }
 
     /** Reserves the policy's cost within its own {@code max-wait}. Closing the result does not wait for the store. */
-    public Reservation reserveAsConfigured(String key) throws InterruptedException {
-        return reservation(await(claimAsConfigured(key), true), Kind.NON_BLOCKING);
+    public Reservation reserveAsConfigured(String given) throws InterruptedException {
+        String key = spell(given);
+        return reservation(await(claimAsConfigured(key, policy.tierInCode(key)), true), Kind.NON_BLOCKING);
     }
 
     /** Reserves as {@link #reserveAsConfigured} does, in the manner of {@link #reserveAsync}. */
-    public CompletableFuture<Reservation> reserveAsyncAsConfigured(String key) {
-        return AsyncReservation.of(all.newAdmission(), claimAsConfigured(key));
+    public CompletableFuture<Reservation> reserveAsyncAsConfigured(String given) {
+        String key = spell(given);
+        return AsyncReservation.of(all.newAdmission(), claimAsConfigured(key, policy.tierWithoutCatchingUp(key)));
     }
 
-    private Claim claimAsConfigured(String given) {
-        String key = spell(given);
-        Tier tier = policy.tierInCode(key);
+    private Claim claimAsConfigured(String key, Tier tier) {
         return claim(key, tier, policy.spec().cost(), policy.maxWait(tier.limits()));
     }
 
@@ -146,8 +148,11 @@ public final class PolicyLimiter implements KeyedRateLimiter {
 
     private Claim claim(String given, long permits, Duration maxWait) {
         String key = spell(given);
-        long nanos = Math.max(0, Math.min(TimeUnit.NANOSECONDS.convert(maxWait), PolicyKeys.LONGEST.toNanos()));
-        return claim(key, policy.tierInCode(key), permits, nanos);
+        return claim(key, policy.tierInCode(key), permits, nanos(maxWait));
+    }
+
+    private static long nanos(Duration maxWait) {
+        return Math.max(0, Math.min(TimeUnit.NANOSECONDS.convert(maxWait), PolicyKeys.LONGEST.toNanos()));
     }
 
     private Claim claim(String key, Tier tier, long permits, long maxWait) {
@@ -193,7 +198,7 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     public void sendBlock(String given, Duration duration) {
         String key = spell(given);
         var unused =
-                policy.keys().blocking(key, policy.tierInCode(key), duration).execute();
+                policy.keys().blocking(key, policy.tierWithoutCatchingUp(key), duration).execute();
     }
 
     @Override

@@ -11,10 +11,14 @@ import dev.ratelimit.spring.KeyedRateLimiter;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.Reservation;
+import dev.ratelimit.spring.admin.LiveChanges;
+import dev.ratelimit.spring.admin.Polls;
+import dev.ratelimit.spring.admin.Setting;
 import dev.ratelimit.spring.support.Contexts;
 import dev.ratelimit.spring.support.RedisServer;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
@@ -127,9 +131,7 @@ class ReserveAsyncTest {
     @Test
     void nothingWaitsForAStoreThatStandsStillAndALateGrantIsGivenBack() {
         try (RedisServer redis = RedisServer.start()) {
-            runner.withConfiguration(AutoConfigurations.of(DataRedisAutoConfiguration.class))
-                    .withPropertyValues(redis.property(), "ratelimit.store=redis", "ratelimit.redis.timeout=1m")
-                    .run(context -> {
+            on(redis).run(context -> {
                         Reservation first = reserve(context, 500, MINUTE).join();
                         redis.freeze();
 
@@ -145,6 +147,33 @@ class ReserveAsyncTest {
                                 .untilAsserted(() -> assertThat(left(context)).containsExactly(993L, 1L));
                     });
         }
+    }
+
+    @Test
+    void anIdleInstanceLearnsOfALiveChangeFirstAndDoesNotWaitForIt() {
+        try (RedisServer redis = RedisServer.start()) {
+            ApplicationContextRunner shared = on(redis);
+            shared.run(idle -> {
+                Polls.run(idle.getBean(LiveChanges.class), 20);
+                shared.run(busy -> {
+                    Policy tokens = busy.getBean(Policies.class).get("tokens");
+                    busy.getBean(LiveChanges.class)
+                            .make(Map.of(new Setting.TierLimit(tokens, tokens.tierOf("acme")), "5000/day"), "a test");
+                });
+                redis.freeze();
+
+                CompletableFuture<Reservation> large =
+                        assertTimeoutPreemptively(SOON, () -> reserve(idle, 2000, Duration.ZERO));
+
+                redis.thaw();
+                assertThat(large).succeedsWithin(SOON);
+            });
+        }
+    }
+
+    private ApplicationContextRunner on(RedisServer redis) {
+        return runner.withConfiguration(AutoConfigurations.of(DataRedisAutoConfiguration.class))
+                .withPropertyValues(redis.property(), "ratelimit.store=redis", "ratelimit.redis.timeout=1m");
     }
 
     @Test
