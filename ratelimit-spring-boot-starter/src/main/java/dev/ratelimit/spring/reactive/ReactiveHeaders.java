@@ -15,14 +15,14 @@ record ReactiveHeaders(ServerHttpResponse response) implements ResponseHeaders {
 
     @Override
     public Collection<String> lines(String name) {
-        return response.getHeaders().getOrEmpty(name);
+        return HeaderLines.of(response.getHeaders(), name);
     }
 
     @Override
     public void set(String name, @Nullable String value) {
 
         if (value == null) {
-            response.getHeaders().remove(name);
+            HeaderLines.remove(response.getHeaders(), name);
         } else {
             response.getHeaders().set(name, value);
         }
