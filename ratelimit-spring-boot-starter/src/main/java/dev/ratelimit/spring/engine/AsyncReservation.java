@@ -34,7 +34,8 @@ public final class AsyncReservation {
         return result;
     }
 
-    private static CompletableFuture<?> decide(Admission admission, Claim claim, CompletableFuture<Reservation> result) {
+    private static CompletableFuture<?> decide(
+            Admission admission, Claim claim, CompletableFuture<Reservation> result) {
         List<Claim> claims = List.of(claim);
         return admission.admitAsync(claims, false, AFTER_WAIT, result).thenAccept(refusing -> {
             if (refusing != null) {

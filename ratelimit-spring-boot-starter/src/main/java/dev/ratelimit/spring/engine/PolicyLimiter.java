@@ -197,8 +197,9 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     /** Blocks a key without waiting for the store. This instance's later calls still reach the store after it. */
     public void sendBlock(String given, Duration duration) {
         String key = spell(given);
-        var unused =
-                policy.keys().blocking(key, policy.tierWithoutCatchingUp(key), duration).execute();
+        var unused = policy.keys()
+                .blocking(key, policy.tierWithoutCatchingUp(key), duration)
+                .execute();
     }
 
     @Override

@@ -132,20 +132,19 @@ class ReserveAsyncTest {
     void nothingWaitsForAStoreThatStandsStillAndALateGrantIsGivenBack() {
         try (RedisServer redis = RedisServer.start()) {
             on(redis).run(context -> {
-                        Reservation first = reserve(context, 500, MINUTE).join();
-                        redis.freeze();
+                Reservation first = reserve(context, 500, MINUTE).join();
+                redis.freeze();
 
-                        assertTimeoutPreemptively(SOON, () -> {
-                            first.settle(7);
-                            first.close();
-                            assertThat(reserve(context, 100, MINUTE).cancel(false))
-                                    .isTrue();
-                        });
+                assertTimeoutPreemptively(SOON, () -> {
+                    first.settle(7);
+                    first.close();
+                    assertThat(reserve(context, 100, MINUTE).cancel(false)).isTrue();
+                });
 
-                        redis.thaw();
-                        await().during(Duration.ofMillis(200))
-                                .untilAsserted(() -> assertThat(left(context)).containsExactly(993L, 1L));
-                    });
+                redis.thaw();
+                await().during(Duration.ofMillis(200))
+                        .untilAsserted(() -> assertThat(left(context)).containsExactly(993L, 1L));
+            });
         }
     }
 
