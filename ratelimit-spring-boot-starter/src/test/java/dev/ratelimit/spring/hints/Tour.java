@@ -6,6 +6,7 @@ import dev.ratelimit.spring.LimitResolver;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.support.RedisServer;
 import dev.ratelimit.spring.support.TestApp;
+import java.util.ArrayList;
 import java.util.List;
 import org.springframework.aot.generate.DefaultGenerationContext;
 import org.springframework.aot.generate.InMemoryGeneratedFiles;
@@ -18,7 +19,7 @@ import org.springframework.javapoet.ClassName;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
 
-/** Uses each part of the starter that reflects or has a cache, on both servers. */
+/** Uses each part of the starter that reflects or has a cache, on each server. */
 public final class Tour implements Runnable {
 
     @RestController
@@ -45,14 +46,18 @@ public final class Tour implements Runnable {
     public void run() {
         try (RedisServer redis = RedisServer.start()) {
             for (TestApp.Server server : TestApp.Server.values()) {
-                visit(server, redis);
+                visit(TestApp.Stack.SERVLET, List.of(Shop.class, server.configuration()), redis);
             }
+            visit(TestApp.Stack.WEBFLUX, List.of(Shop.class), redis);
         }
     }
 
-    private static void visit(TestApp.Server server, RedisServer redis) {
+    private static void visit(TestApp.Stack stack, List<Class<?>> classes, RedisServer redis) {
+        List<Class<?>> all = new ArrayList<>(classes);
+        all.addAll(List.of(Plans.class, TestApp.WithSecurity.class));
         try (TestApp app = TestApp.start(
-                List.of(Shop.class, Plans.class, TestApp.WithSecurity.class, server.configuration()),
+                stack,
+                all,
                 redis.property(),
                 "server.forward-headers-strategy=native",
                 "spring.security.user.password={noop}right",
