@@ -1,13 +1,7 @@
 package dev.ratelimit.spring.admin;
 
-import java.util.concurrent.CompletableFuture;
-
-
-import org.springframework.core.task.TaskRejectedException;
-
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.store.OverrideStore;
-import dev.ratelimit.spring.support.EventLoops;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;

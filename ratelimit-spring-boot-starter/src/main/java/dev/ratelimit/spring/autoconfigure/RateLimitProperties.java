@@ -23,8 +23,8 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param forwardedHeader Header in which trusted proxies name the client: X-Forwarded-For (the default), Forwarded, or
  *     a single-value one such as X-Real-IP.
  * @param ipv6Prefix Length of the IPv6 networks whose clients share a key.
- * @param maxWaiting Most requests that may wait for permits at once. Default: a quarter of the server's threads, or
- *     1000 with virtual threads.
+ * @param maxWaiting Most requests that may wait for permits at once. Default: a quarter of the server's threads,
+ *     1000 with virtual threads, or 10,000 in WebFlux.
  * @param store Where usage is kept.
  * @param onStoreFailure What happens to requests while a shared store is out of reach.
  * @param redis Settings of the Redis store. The connection comes from spring.data.redis.

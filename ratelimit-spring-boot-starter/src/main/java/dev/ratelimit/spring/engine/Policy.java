@@ -1,10 +1,5 @@
 package dev.ratelimit.spring.engine;
 
-import java.util.concurrent.CompletableFuture;
-import java.util.function.Function;
-import dev.ratelimit.spring.support.EventLoops;
-
-
 import dev.ratelimit.Algorithm;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limits;
@@ -15,6 +10,7 @@ import dev.ratelimit.spring.engine.KeyPart.Kind;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.Result;
+import dev.ratelimit.spring.support.EventLoops;
 import dev.ratelimit.spring.support.LogOnce;
 import java.time.Duration;
 import java.util.Comparator;
@@ -27,7 +23,6 @@ import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 

@@ -25,7 +25,9 @@ final class Hops {
         boolean forwarded = headers.getFirst("X-Forwarded-For") != null || headers.getFirst("Forwarded") != null;
         SocketAddress connection = forwarded && NETTY ? Netty.peer(request) : null;
         SocketAddress peer = connection != null ? connection : request.getRemoteAddress();
-        return new Hop(peer instanceof InetSocketAddress socket ? host(socket) : null, List.copyOf(HeaderLines.of(headers, header)));
+        return new Hop(
+                peer instanceof InetSocketAddress socket ? host(socket) : null,
+                List.copyOf(HeaderLines.of(headers, header)));
     }
 
     private static String host(InetSocketAddress socket) {

@@ -1,14 +1,12 @@
 package dev.ratelimit.spring.plans;
 
-import jakarta.servlet.http.HttpServletResponse;
-
-
 import dev.ratelimit.spring.KeyUsage;
 import dev.ratelimit.spring.KeyedRateLimiter;
 import dev.ratelimit.spring.QuotaWarningEvent;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.Reservation;
+import jakarta.servlet.http.HttpServletResponse;
 import java.nio.charset.StandardCharsets;
 import java.security.Principal;
 import java.time.Duration;

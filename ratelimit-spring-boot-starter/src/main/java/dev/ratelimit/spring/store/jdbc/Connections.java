@@ -1,20 +1,15 @@
 package dev.ratelimit.spring.store.jdbc;
 
-import java.util.Queue;
-
-
+import com.zaxxer.hikari.HikariConfigMXBean;
 import com.zaxxer.hikari.HikariDataSource;
 import dev.ratelimit.spring.support.InvalidSettingException;
 import java.sql.Connection;
 import java.sql.Driver;
-import com.zaxxer.hikari.HikariConfigMXBean;
-import java.util.concurrent.ConcurrentLinkedQueue;
-import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 import java.sql.SQLException;
-import java.util.Deque;
 import java.util.Objects;
 import java.util.Properties;
-import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
@@ -23,6 +18,7 @@ import org.springframework.boot.jdbc.DataSourceBuilder;
 import org.springframework.boot.jdbc.DataSourceUnwrapper;
 import org.springframework.boot.jdbc.UnsupportedDataSourcePropertyException;
 import org.springframework.jdbc.datasource.SimpleDriverDataSource;
+import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 import org.springframework.jdbc.support.JdbcUtils;
 import org.springframework.util.ClassUtils;
 
@@ -39,9 +35,9 @@ final class Connections implements AutoCloseable {
 
     private final Supplier<DataSource> application;
     private final JdbcStoreConfiguration.Settings settings;
-    
-/** They take turns, so that none lies unused until a firewall forgets it. */
-private final Queue<Connection> idle = new ConcurrentLinkedQueue<>();
+
+    /** They take turns, so that none lies unused until a firewall forgets it. */
+    private final Queue<Connection> idle = new ConcurrentLinkedQueue<>();
 
     private volatile boolean closed;
 
@@ -84,7 +80,10 @@ private final Queue<Connection> idle = new ConcurrentLinkedQueue<>();
             }
             SimpleDriverDataSource likePool = HAS_HIKARI ? Hikari.copy(application.get(), this::derive) : null;
             return likePool != null ? likePool : derive(application.get());
-        } catch (SQLException | UnsupportedDataSourcePropertyException | IllegalStateException | IllegalArgumentException e) {
+        } catch (SQLException
+                | UnsupportedDataSourcePropertyException
+                | IllegalStateException
+                | IllegalArgumentException e) {
             throw cannotConnect(String.valueOf(e.getMessage()));
         }
     }
@@ -142,7 +141,8 @@ private final Queue<Connection> idle = new ConcurrentLinkedQueue<>();
 
         static @Nullable SimpleDriverDataSource copy(
                 DataSource application, Function<DataSource, SimpleDriverDataSource> derive) {
-            HikariDataSource pool = DataSourceUnwrapper.unwrap(application, HikariConfigMXBean.class, HikariDataSource.class);
+            HikariDataSource pool =
+                    DataSourceUnwrapper.unwrap(application, HikariConfigMXBean.class, HikariDataSource.class);
             if (pool == null) {
                 return null;
             }

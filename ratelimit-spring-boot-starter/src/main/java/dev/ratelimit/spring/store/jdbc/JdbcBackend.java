@@ -1,11 +1,7 @@
 package dev.ratelimit.spring.store.jdbc;
 
-import java.util.concurrent.atomic.AtomicReference;
-import dev.ratelimit.spring.store.Fingerprint;
-import java.util.Objects;
-
-
 import dev.ratelimit.TimeSource;
+import dev.ratelimit.spring.store.Fingerprint;
 import dev.ratelimit.spring.store.Operation;
 import dev.ratelimit.spring.store.serialized.SerializedBackend;
 import dev.ratelimit.spring.store.serialized.Transaction;
@@ -18,10 +14,12 @@ import java.sql.SQLTimeoutException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
@@ -216,7 +214,10 @@ final class JdbcBackend extends SerializedBackend {
         String start = names.policy(policy) + Fingerprint.PREFIX;
         // It passes over each id once, or keys that are in use would be deleted again and again.
         AtomicReference<String> last = new AtomicReference<>(start);
-        return () -> inBackground(connection -> table.deleteBetween(connection, Objects.requireNonNull(last.get()), start + AFTER_HEX), () -> true)
+        return () -> inBackground(
+                        connection ->
+                                table.deleteBetween(connection, Objects.requireNonNull(last.get()), start + AFTER_HEX),
+                        () -> true)
                 .thenApply(more -> {
                     more.ifPresent(last::set);
                     return more.isPresent();

@@ -25,7 +25,7 @@ final class Schema {
     private final String unqualified;
     private final Dialect dialect;
     private final InitializeSchema initialize;
-private final Timeouts timeouts;
+    private final Timeouts timeouts;
 
     Schema(String table, Dialect dialect, InitializeSchema initialize, Timeouts timeouts) {
         Matcher parts = NAME.matcher(table);
@@ -39,7 +39,7 @@ private final Timeouts timeouts;
         this.unqualified = parts.group(1);
         this.dialect = dialect;
         this.initialize = initialize;
-this.timeouts = timeouts;
+        this.timeouts = timeouts;
     }
 
     /** Creates the table if it is missing and the settings allow it. The connection commits each statement. */

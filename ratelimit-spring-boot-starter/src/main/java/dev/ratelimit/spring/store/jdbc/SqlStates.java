@@ -1,9 +1,7 @@
 package dev.ratelimit.spring.store.jdbc;
 
-import java.util.Set;
-
-
 import java.sql.SQLException;
+import java.util.Set;
 import java.util.stream.Stream;
 
 /** What a database's errors mean to the store. */
@@ -31,7 +29,7 @@ final class SqlStates {
     /** Returns whether a login, a permission, a database or a column is wrong, so that waiting will not help. */
     static boolean isMisconfigured(SQLException error) {
         return is(error, "28", "3D", "3F", "42", "90079", "90096")
- && !MYSQL_USER_IS_BUSY.contains(error.getErrorCode());
+                && !MYSQL_USER_IS_BUSY.contains(error.getErrorCode());
     }
 
     private static boolean is(SQLException error, String... starts) {

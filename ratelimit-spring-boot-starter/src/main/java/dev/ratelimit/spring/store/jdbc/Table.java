@@ -1,22 +1,18 @@
 package dev.ratelimit.spring.store.jdbc;
 
-import java.util.Optional;
-
-
-import dev.ratelimit.spring.store.Fingerprint;
 import dev.ratelimit.spring.store.serialized.Transaction;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.SortedSet;
 import java.util.TreeSet;
 import java.util.concurrent.TimeUnit;
@@ -51,7 +47,9 @@ class Table {
             try (Statement statement = connection.createStatement()) {
                 statement.execute("""
                         SET SESSION innodb_lock_wait_timeout = %1$s, lock_wait_timeout = %1$s, wait_timeout = 30
-                        /*M! , wait_timeout = DEFAULT, idle_transaction_timeout = %2$s */""".formatted(timeouts.lock().toSeconds(), Math.max(1, timeouts.silence().toSeconds())));
+                        /*M! , wait_timeout = DEFAULT, idle_transaction_timeout = %2$s */""".formatted(
+                                timeouts.lock().toSeconds(),
+                                Math.max(1, timeouts.silence().toSeconds())));
             }
         }
         if (connection.getTransactionIsolation() != Connection.TRANSACTION_READ_COMMITTED) {

@@ -2,7 +2,6 @@ package dev.ratelimit.spring.store.jdbc;
 
 import java.time.Duration;
 
-
 /**
  * How long the parties to a transaction wait for each other, given the time that a request waits.
  *

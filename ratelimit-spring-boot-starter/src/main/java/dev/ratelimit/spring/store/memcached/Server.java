@@ -82,7 +82,8 @@ final class Server implements AutoCloseable {
     @SuppressWarnings("CollectionUndefinedEquality") // Each future stands for itself.
     CompletableFuture<?> connected(Duration limit) {
         // A copy, as the client only forgets a future that it has completed itself.
-CompletableFuture<?> connection = client.connectFuture().toCompletableFuture().copy();
+        CompletableFuture<?> connection =
+                client.connectFuture().toCompletableFuture().copy();
         awaited.add(connection);
         return connection
                 .orTimeout(limit.toNanos(), TimeUnit.NANOSECONDS)

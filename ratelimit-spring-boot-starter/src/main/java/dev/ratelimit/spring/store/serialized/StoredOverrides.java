@@ -1,13 +1,8 @@
 package dev.ratelimit.spring.store.serialized;
 
-import org.springframework.core.io.ByteArrayResource;
-
-
 import dev.ratelimit.spring.store.shared.OverridesLife;
-import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import org.springframework.core.io.support.PropertiesLoaderUtils;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,6 +10,8 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import org.springframework.core.io.ByteArrayResource;
+import org.springframework.core.io.support.PropertiesLoaderUtils;
 
 /** The live changes as one record, in the form of a properties file. */
 final class StoredOverrides {

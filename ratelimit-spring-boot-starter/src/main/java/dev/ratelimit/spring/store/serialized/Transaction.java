@@ -1,8 +1,6 @@
 package dev.ratelimit.spring.store.serialized;
 
 import dev.ratelimit.spring.store.shared.NotRunException;
-
-
 import java.util.List;
 import java.util.Map;
 import java.util.SortedSet;

@@ -3,6 +3,7 @@ package dev.ratelimit.spring.store.shared;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import dev.ratelimit.spring.support.EventLoops;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -61,7 +62,7 @@ final class RoundTrip<T> {
     private void end(T result, @Nullable Throwable error) {
         Future<?> running = timer;
         if (running != null) {
-            running.cancel(false);
+            EventLoops.runOffLoop(() -> running.cancel(false));
         }
         // In this order, whoever learns of a failure can tell at once whether the command has run.
         for (CompletableFuture<T> future : List.of(reply, outcome)) {

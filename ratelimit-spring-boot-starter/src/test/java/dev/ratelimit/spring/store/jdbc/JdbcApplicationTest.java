@@ -1,8 +1,5 @@
 package dev.ratelimit.spring.store.jdbc;
 
-import org.springframework.beans.factory.config.BeanPostProcessor;
-
-
 import static dev.ratelimit.spring.store.shared.Applications.spend;
 import static dev.ratelimit.spring.store.shared.Instances.successes;
 import static dev.ratelimit.spring.support.Contexts.startupError;
@@ -14,8 +11,8 @@ import dev.ratelimit.spring.support.DatabaseServer;
 import dev.ratelimit.spring.support.InvalidSettingException;
 import dev.ratelimit.spring.support.MariaDbServer;
 import dev.ratelimit.spring.support.PostgresServer;
-import java.sql.Connection;
 import java.lang.reflect.Proxy;
+import java.sql.Connection;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -27,6 +24,7 @@ import org.assertj.core.util.Throwables;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.jdbc.autoconfigure.DataSourceAutoConfiguration;
 import org.springframework.boot.jdbc.autoconfigure.DataSourceInitializationAutoConfiguration;
@@ -195,7 +193,9 @@ class JdbcApplicationTest {
     void aUrlThatNoDriverAcceptsStopsStartupAndIsNotShown() {
         application
                 .withPropertyValues("ratelimit.jdbc.url=" + url.replace("jdbc:", "jdbc:wrapped:"))
-                .run(context -> assertThat(startupError(context)).contains("no driver accepts").doesNotContain("wrapped"));
+                .run(context -> assertThat(startupError(context))
+                        .contains("no driver accepts")
+                        .doesNotContain("wrapped"));
     }
 
     @Test

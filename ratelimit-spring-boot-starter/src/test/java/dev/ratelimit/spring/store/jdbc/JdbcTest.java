@@ -1,14 +1,5 @@
 package dev.ratelimit.spring.store.jdbc;
 
-import dev.ratelimit.spring.support.DatabaseServer;
-
-
-import java.util.concurrent.Callable;
-import org.springframework.jdbc.core.JdbcTemplate;
-import java.sql.SQLException;
-import org.junit.jupiter.api.Test;
-
-
 import static dev.ratelimit.spring.store.Calls.allows;
 import static dev.ratelimit.spring.store.Calls.remaining;
 import static dev.ratelimit.spring.store.Calls.take;
@@ -31,20 +22,25 @@ import dev.ratelimit.spring.store.shared.Instances;
 import dev.ratelimit.spring.store.shared.StoppedSharedStore;
 import dev.ratelimit.spring.store.shared.StoreFixture;
 import dev.ratelimit.spring.store.shared.StoreKind;
+import dev.ratelimit.spring.support.DatabaseServer;
 import dev.ratelimit.spring.support.Relay;
-import java.time.Duration;
-import java.sql.DriverManager;
 import java.sql.Connection;
-import org.springframework.jdbc.datasource.SingleConnectionDataSource;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 
 /** What rows, locks and commits mean for the limits. */
 class JdbcTest {
@@ -193,10 +189,13 @@ class JdbcTest {
     @Test
     void aRowThatSomebodyKeepsLockedStrandsNoConnectionInTheDatabase() throws SQLException {
         StoreFixture database = instances.own(StoreKind.POSTGRESQL.open());
-        Keyspace keys = instances.on(StoreKind.POSTGRESQL, database.address(), Duration.ofMillis(100)).open(options);
+        Keyspace keys = instances
+                .on(StoreKind.POSTGRESQL, database.address(), Duration.ofMillis(100))
+                .open(options);
         take(instances.on(StoreKind.POSTGRESQL, database.address(), AMPLE).open(options), "key", TEN);
 
-        try (Connection operator = DriverManager.getConnection(database.address(), DatabaseServer.USER, DatabaseServer.PASSWORD)) {
+        try (Connection operator =
+                DriverManager.getConnection(database.address(), DatabaseServer.USER, DatabaseServer.PASSWORD)) {
             operator.setAutoCommit(false);
             JdbcTemplate sql = new JdbcTemplate(new SingleConnectionDataSource(operator, true));
             sql.update("UPDATE rate_limits SET expires_at = expires_at WHERE id LIKE '%sha256=%'");

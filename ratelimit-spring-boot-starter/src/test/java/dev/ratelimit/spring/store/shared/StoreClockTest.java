@@ -137,7 +137,8 @@ class StoreClockTest {
         stopped.advance(Duration.ofSeconds(61));
         take(keys, "key", limits);
 
-        stopped.fixture.setClock(stopped.time.epochNanos() - Duration.ofSeconds(5).toNanos());
+        stopped.fixture.setClock(
+                stopped.time.epochNanos() - Duration.ofSeconds(5).toNanos());
 
         assertThat(remaining(keys, "key", limits)).isZero();
     }
