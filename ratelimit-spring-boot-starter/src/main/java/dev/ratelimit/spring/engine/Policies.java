@@ -37,7 +37,7 @@ public final class Policies {
     private final List<Consumer<Policy>> listeners = new ArrayList<>();
     final Consumer<KeyLimitedEvent> onLimited;
     final Consumer<QuotaWarningEvent> onWarning;
-    final @Nullable ResolvedTiers resolved;
+    final @Nullable LimitResolver resolver;
     final WaitingRoom waitingRoom;
     final HeapBound bound;
     volatile Supplier<Caller> callers = () -> new Caller() {};
@@ -56,7 +56,7 @@ public final class Policies {
         this.bound = bound;
         this.onLimited = onLimited;
         this.onWarning = onWarning;
-        this.resolved = resolver == null ? null : new ResolvedTiers(resolver);
+        this.resolver = resolver;
     }
 
     /** Returns these policies as code uses them, given what finds the request that a thread serves. */

@@ -46,6 +46,7 @@ public final class Policy {
     private final PolicySpec spec;
     private final Policies all;
     private final Keyspace keyspace;
+    private final @Nullable ResolvedTiers resolved;
     private final PolicyKeys keys;
     private final PolicyLimiter limiter;
     private final boolean keyedByAddress;
@@ -71,6 +72,7 @@ public final class Policy {
         this.mode = spec.mode();
         this.configuredMode = spec.mode();
         this.algorithm = spec.algorithm();
+        this.resolved = all.resolver == null ? null : new ResolvedTiers(this, all.resolver, all.bound);
         this.keys = new PolicyKeys(this);
         this.limiter = new PolicyLimiter(this, all);
         spec.tiers().forEach(tier -> prepareFor(tier.configured()));
@@ -139,7 +141,7 @@ public final class Policy {
     /** Returns where its keys may have state, on this instance or on another. */
     List<Keyspace> keyspaces() {
         boolean mayHaveSlots = slots.areOpen()
-                || all.resolved != null
+                || resolved != null
                 || spec.tiers().stream().anyMatch(tier -> tier.limits().concurrent() != null);
         return mayHaveSlots ? List.of(keyspace, slots.keyspace()) : List.of(keyspace);
     }
@@ -249,7 +251,7 @@ public final class Policy {
 
     @Nullable
     Tier resolvedTier(String key) {
-        return all.resolved == null || mode == Mode.OFF ? null : all.resolved.of(this, key);
+        return resolved == null || mode == Mode.OFF ? null : resolved.of(key);
     }
 
     /** Returns a key's tier as far as the key alone tells it. */
@@ -282,7 +284,7 @@ public final class Policy {
     /** Returns the tiers that have counts: the configured ones, and that of limits given as text if there can be any. */
     public List<Tier> countedTiers() {
         return Stream.concat(
-                        spec.tiers().stream(), Stream.ofNullable(all.resolved).map(any -> custom))
+                        spec.tiers().stream(), Stream.ofNullable(resolved).map(any -> custom))
                 .distinct()
                 .toList();
     }
@@ -367,7 +369,7 @@ public final class Policy {
 
     /** Returns whether a {@link LimitResolver} may give a key other limits than its tier's. */
     public boolean hasLimitResolver() {
-        return all.resolved != null;
+        return resolved != null;
     }
 
     /** Returns the policy as it started. A refresh leaves its mode and algorithm behind, but not its tiers. */

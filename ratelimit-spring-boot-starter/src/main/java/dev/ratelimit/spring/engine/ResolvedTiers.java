@@ -1,5 +1,10 @@
 package dev.ratelimit.spring.engine;
 
+import dev.ratelimit.spring.store.memory.HeapBound;
+import dev.ratelimit.spring.store.memory.KeyCache;
+import java.util.concurrent.TimeUnit;
+
+
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.ratelimit.Algorithm;
@@ -12,10 +17,10 @@ import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
-/** Asks the application's {@link LimitResolver}. Each answer is read once, for as long as there is room to keep it. */
+/** Asks the application's {@link LimitResolver} for one policy, and keeps what it has read within the heap bound. */
 final class ResolvedTiers {
     private static final Log log = LogFactory.getLog(ResolvedTiers.class);
-    private static final long MOST_BYTES = 4 << 20;
+    private static final long KEPT_FOR = TimeUnit.HOURS.toNanos(1);
     private static final int BYTES_PER_LIMIT = 500;
 
     /** Enough for the grammar to refuse it as too long. */
@@ -26,28 +31,20 @@ final class ResolvedTiers {
     /** The resolver may look plans up through a limited bean or client, whose policy must not ask it in turn. */
     private static final ThreadLocal<boolean[]> IS_ASKING = ThreadLocal.withInitial(() -> new boolean[1]);
 
+    private final Policy policy;
     private final LimitResolver resolver;
     private final LogOnce failed = new LogOnce();
-    private final Cache<Answer, Optional<Tier>> tiers = Caffeine.newBuilder()
-            .executor(Runnable::run)
-            .maximumWeight(MOST_BYTES)
-            .weigher(ResolvedTiers::bytes)
-            .build();
+    private final KeyCache<Answer> byText;
 
-    private record Answer(Policy policy, Algorithm unlessNamed, String text) {}
-
-    ResolvedTiers(LimitResolver resolver) {
+    ResolvedTiers(Policy policy, LimitResolver resolver, HeapBound bound) {
+        this.policy = policy;
         this.resolver = resolver;
-    }
-
-    private static int bytes(Answer answer, Optional<Tier> tier) {
-        int limits = tier.map(each -> each.limits().all().size()).orElse(0);
-        return Character.BYTES * answer.text.length() + BYTES_PER_LIMIT * (1 + limits);
+        this.byText = bound.newMinorCache(policy.clock, Answer::new);
     }
 
     /** Returns the tier that the application chooses for a key, or null for what is configured. */
     @Nullable
-    Tier of(Policy policy, String key) {
+    Tier of(String key) {
         boolean[] isAsking = IS_ASKING.get();
         if (isAsking[0]) {
             return null;
@@ -65,30 +62,65 @@ final class ResolvedTiers {
         } finally {
             isAsking[0] = false;
         }
-        return text == null || text.isBlank()
-                ? null
-                : tiers.get(new Answer(policy, policy.algorithm(), start(text, LONGEST_READ)), ResolvedTiers::read)
-                        .orElse(null);
+        return text == null || text.isBlank() ? null : tierOf(start(text, LONGEST_READ));
     }
 
-    private static Optional<Tier> read(Answer answer) {
-        Policy policy = answer.policy;
-        Tier named = policy.tierNamed(Syntax.strip(answer.text));
+    private @Nullable Tier tierOf(String text) {
+        Algorithm unlessNamed = policy.algorithm();
+        Answer known = byText.peek(text);
+        if (known != null && known.readUnder == unlessNamed) {
+            return known.tier;
+        }
+        Tier tier = read(text, unlessNamed);
+        byText.update(text, (answer, now) -> answer.set(tier, unlessNamed, now + KEPT_FOR));
+        return tier;
+    }
+
+    private @Nullable Tier read(String text, Algorithm unlessNamed) {
+        Tier named = policy.tierNamed(Syntax.strip(text));
         try {
-            return Optional.of(
-                    named != null
-                            ? named
-                            : policy.custom.with(policy.parse(answer.text, answer.unlessNamed, policy.custom)));
+            return named != null ? named : policy.custom.with(policy.parse(text, unlessNamed, policy.custom));
         } catch (IllegalArgumentException e) {
             log.warn("The LimitResolver gave rate limit policy '" + policy.name() + "' "
-                    + LogText.quoted(start(answer.text, LONGEST_LOGGED))
+                    + LogText.quoted(start(text, LONGEST_LOGGED))
                     + ", which is none of its tiers, so the configured limits apply. "
                     + LogText.plain(String.valueOf(e.getMessage())));
-            return Optional.empty();
+            return null;
         }
     }
 
     private static String start(String text, int length) {
         return text.substring(0, Math.min(text.length(), length));
+    }
+
+    /** What a text stands for, which is no tier if it is a bad one. */
+    private static final class Answer implements KeyCache.Entry {
+
+        private volatile @Nullable Tier tier;
+        private volatile @Nullable Algorithm readUnder;
+        private volatile long keptUntil;
+
+        Answer set(@Nullable Tier read, Algorithm unlessNamed, long until) {
+            tier = read;
+            readUnder = unlessNamed;
+            keptUntil = until;
+            return this;
+        }
+
+        @Override
+        public long mattersUntil() {
+            return keptUntil;
+        }
+
+        @Override
+        public boolean isProtected(long now) {
+            return false;
+        }
+
+        @Override
+        public int bytes() {
+            Tier read = tier;
+            return read == null ? 0 : BYTES_PER_LIMIT * read.limits().all().size();
+        }
     }
 }

@@ -27,6 +27,11 @@ class LimitResolverTest extends DecisionPath {
             .add();
 
     @Override
+    long heapBound() {
+        return 4 << 20;
+    }
+
+    @Override
     LimitResolver resolver() {
         return (policy, key) -> {
             if (key.equals("broken")) {
