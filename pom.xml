@@ -7,6 +7,7 @@
   <artifactId>ratelimit-parent</artifactId>
   <version>0.2.0</version>
   <packaging>pom</packaging>
+  <name>ratelimit</name>
   <description>Rate limiting for Java and Spring Boot.</description>
 
   <modules>
@@ -213,11 +214,25 @@
               <sourceFileIncludes>
                 <include>dev/ratelimit/*.java</include>
                 <include>dev/ratelimit/spring/*.java</include>
+                <include>dev/ratelimit/spring/client/RateLimitExchangeFilter.java</include>
+                <include>dev/ratelimit/spring/client/RateLimitInterceptor.java</include>
+                <include>dev/ratelimit/spring/reactive/ReactiveKeyResolver.java</include>
+                <include>dev/ratelimit/spring/reactive/ReactiveRejectionHandler.java</include>
+                <include>dev/ratelimit/spring/reactive/ReactiveReservations.java</include>
+                <include>dev/ratelimit/spring/reactive/ReactiveTierResolver.java</include>
                 <include>dev/ratelimit/spring/test/AutoConfigureRateLimits.java</include>
                 <include>dev/ratelimit/spring/web/KeyResolver.java</include>
                 <include>dev/ratelimit/spring/web/RejectionHandler.java</include>
                 <include>dev/ratelimit/spring/web/TierResolver.java</include>
               </sourceFileIncludes>
+              <sourceFileExcludes>
+                <exclude>dev/ratelimit/Limits.java</exclude>
+                <exclude>dev/ratelimit/Usage.java</exclude>
+              </sourceFileExcludes>
+              <!-- The documented sources refer to the others, which the plugin does not pass on. -->
+              <additionalOptions>
+                <additionalOption>-sourcepath '${project.build.sourceDirectory}'</additionalOption>
+              </additionalOptions>
             </configuration>
             <executions>
               <execution>

@@ -10,6 +10,7 @@
   </parent>
 
   <artifactId>ratelimit-core</artifactId>
+  <name>ratelimit core</name>
   <description>Five rate limiting algorithms behind one small API, with no dependencies.</description>
 
   <properties>

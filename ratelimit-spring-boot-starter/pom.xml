@@ -10,10 +10,13 @@
   </parent>
 
   <artifactId>ratelimit-spring-boot-starter</artifactId>
-  <description>Rate limits for Spring Boot applications, by annotation or in application.yml.</description>
+  <name>ratelimit Spring Boot starter</name>
+  <description>Rate limits for Spring Boot on servlets or WebFlux, by annotation or in application.yml, counted in memory, Redis, a database or Memcached.</description>
 
   <properties>
     <module.name>dev.ratelimit.spring</module.name>
+    <!-- The jar has a copy of Caffeine, and its notice names this version. -->
+    <caffeine.version>3.3.1</caffeine.version>
   </properties>
 
   <dependencies>
@@ -25,6 +28,7 @@
     <dependency>
       <groupId>com.github.ben-manes.caffeine</groupId>
       <artifactId>caffeine</artifactId>
+      <version>${caffeine.version}</version>
     </dependency>
     <dependency>
       <groupId>com.github.seancfoley</groupId>
@@ -221,6 +225,16 @@
   </dependencies>
 
   <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
+      <resource>
+        <directory>src/main/third-party</directory>
+        <targetPath>META-INF/third-party</targetPath>
+        <filtering>true</filtering>
+      </resource>
+    </resources>
     <plugins>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
@@ -235,6 +249,34 @@
                   <version>${spring-boot.version}</version>
                 </path>
               </annotationProcessorPaths>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <!-- At META-INF/LICENSE, Caffeine's licence would read as the starter's own. -->
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.11.0</version>
+        <executions>
+          <execution>
+            <id>caffeine-licence</id>
+            <phase>prepare-package</phase>
+            <goals>
+              <goal>unpack</goal>
+            </goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>com.github.ben-manes.caffeine</groupId>
+                  <artifactId>caffeine</artifactId>
+                  <overWrite>true</overWrite>
+                  <includes>META-INF/LICENSE</includes>
+                  <fileMappers>
+                    <org.codehaus.plexus.components.io.filemappers.FlattenFileMapper/>
+                  </fileMappers>
+                  <outputDirectory>${project.build.outputDirectory}/META-INF/third-party/caffeine</outputDirectory>
+                </artifactItem>
+              </artifactItems>
             </configuration>
           </execution>
         </executions>
@@ -267,6 +309,7 @@
                   <excludes>
                     <exclude>module-info.class</exclude>
                     <exclude>META-INF/MANIFEST.MF</exclude>
+                    <exclude>META-INF/LICENSE</exclude>
                   </excludes>
                 </filter>
               </filters>

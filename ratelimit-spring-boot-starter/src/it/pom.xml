@@ -12,6 +12,7 @@
 
   <artifactId>ratelimit-consumers</artifactId>
   <packaging>pom</packaging>
+  <name>ratelimit consumer tests</name>
   <description>Installs the starter, then builds a separate application with it, once per line of invoker.properties.</description>
 
   <properties>

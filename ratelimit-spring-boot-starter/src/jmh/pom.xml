@@ -11,6 +11,7 @@
   </parent>
 
   <artifactId>ratelimit-benchmarks</artifactId>
+  <name>ratelimit benchmarks</name>
   <description>The benchmarks and their peers, in a project of their own so that no peer reaches what is published.</description>
 
   <properties>

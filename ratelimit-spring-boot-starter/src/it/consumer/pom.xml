@@ -6,6 +6,7 @@
   <groupId>com.example</groupId>
   <artifactId>consumer</artifactId>
   <version>1</version>
+  <name>ratelimit Java consumer</name>
   <description>An application that knows the starter only as an installed dependency.</description>
 
   <properties>

@@ -6,6 +6,7 @@
   <groupId>com.example</groupId>
   <artifactId>kotlin-consumer</artifactId>
   <version>1</version>
+  <name>ratelimit Kotlin consumer</name>
   <description>An application whose limited functions suspend.</description>
 
   <properties>

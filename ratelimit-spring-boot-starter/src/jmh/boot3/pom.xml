@@ -11,6 +11,7 @@
   </parent>
 
   <artifactId>ratelimit-benchmarks-boot3</artifactId>
+  <name>ratelimit benchmarks on Boot 3</name>
   <description>The class path of Bucket4j's starter, which needs Boot 3.5 and an older Bucket4j.</description>
 
   <properties>
