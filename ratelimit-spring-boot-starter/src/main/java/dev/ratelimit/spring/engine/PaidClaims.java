@@ -38,7 +38,10 @@ final class PaidClaims implements Reservation {
         Settlement settlement = new Settlement();
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
-            boolean isLast = claims.stream().skip(i + 1L).noneMatch(claim::sharesBudgetWith);
+            boolean isLast = true;
+            for (int later = i + 1; later < claims.size(); later++) {
+                isLast &= !claim.sharesBudgetWith(claims.get(later));
+            }
             claim.settle(permits, isLast, settlement);
         }
         finish(settlement);

@@ -30,13 +30,14 @@ public final class AllOrNothing {
         }
 
         Round round() {
-            if (acquires.stream().anyMatch(acquire -> acquire.takes() && acquire.maxWaitNow() > 0)) {
-                return Round.QUEUES;
+            Round round = Round.OTHERS;
+            for (Acquire acquire : acquires) {
+                if (acquire.takes() && acquire.maxWaitNow() > 0) {
+                    return Round.QUEUES;
+                }
+                round = acquire.takes() && acquire.keyspace().options.isForSlots() ? Round.SLOTS : round;
             }
-            boolean takesSlot = acquires.stream()
-                    .anyMatch(acquire ->
-                            acquire.takes() && acquire.keyspace().options.isForSlots());
-            return takesSlot ? Round.SLOTS : Round.OTHERS;
+            return round;
         }
     }
 
@@ -81,7 +82,12 @@ public final class AllOrNothing {
         if (call.size() == 0) {
             return CompletableFuture.completedFuture(List.of());
         }
-        return call.size() == 1 ? ask.apply(call) : new AllOrNothing(call, partOf, ask, settle).run(call);
+        for (int i = 1; i < call.size(); i++) {
+            if (!partOf.apply(call.operation(i)).equals(partOf.apply(call.first()))) {
+                return new AllOrNothing(call, partOf, ask, settle).run(call);
+            }
+        }
+        return ask.apply(call);
     }
 
     /**
@@ -105,9 +111,6 @@ public final class AllOrNothing {
             Part part = find.apply(call.acquires().get(i));
             part.acquires.add(call.acquires().get(i));
             part.positions.add(i);
-        }
-        if (parts.size() == 1) {
-            return ask.apply(call);
         }
         return askAll(parts.values(), Round.SLOTS)
                 .thenCompose(done -> askAll(parts.values(), Round.OTHERS))

@@ -19,6 +19,7 @@ public sealed interface Operation permits Acquire, Change {
 
     /** Returns a value that is equal for the operations on one key of one keyspace. */
     default Object target() {
-        return Map.entry(keyspace(), key());
+        record Target(Keyspace keyspace, String key) {}
+        return new Target(keyspace(), key());
     }
 }
