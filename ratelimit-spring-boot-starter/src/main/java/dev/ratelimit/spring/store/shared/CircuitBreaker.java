@@ -34,7 +34,7 @@ final class CircuitBreaker implements AutoCloseable {
     private final Backend backend;
     private final StoreStatus status;
     private final Duration timeout;
-    private final ScheduledThreadPoolExecutor timers;
+    private final Watchdog watchdog;
     private final ThreadPoolExecutor reconnectors;
 
     /** Counts recoveries, so that a late error from before one does not open the breaker again. */
@@ -47,11 +47,9 @@ final class CircuitBreaker implements AutoCloseable {
         this.backend = backend;
         this.status = status;
         this.timeout = timeout;
-        var discard = new ThreadPoolExecutor.DiscardPolicy();
-        timers = new ScheduledThreadPoolExecutor(1, threads, discard);
-        timers.setRemoveOnCancelPolicy(true);
+        watchdog = new Watchdog(timeout, threads);
         reconnectors = new ThreadPoolExecutor(
-                0, Integer.MAX_VALUE, 0, MILLISECONDS, new SynchronousQueue<>(), threads, discard);
+                0, Integer.MAX_VALUE, 0, MILLISECONDS, new SynchronousQueue<>(), threads, new ThreadPoolExecutor.DiscardPolicy());
         try {
             // A starting JVM is slow, and that is no outage.
             backend.connect(backend.shardOf(null), timeout.plusSeconds(2));
@@ -97,8 +95,8 @@ final class CircuitBreaker implements AutoCloseable {
 
     private <T> RoundTrip<T> start(
             Function<BooleanSupplier, CompletableFuture<T>> command, Consumer<@Nullable Throwable> listener) {
-        RoundTrip<T> trip = new RoundTrip<>(timers, timeout, listener);
-        trip.start(command);
+        RoundTrip<T> trip = new RoundTrip<>(listener);
+        trip.start(command, watchdog);
         return trip;
     }
 
@@ -155,6 +153,6 @@ final class CircuitBreaker implements AutoCloseable {
         closed = true;
         reconnectors.shutdownNow();
         backend.close();
-        timers.shutdownNow();
+        watchdog.close();
     }
 }
