@@ -79,7 +79,8 @@ final class Jmh {
                 .syncIterations(measured.store() == null)
                 .forks(forks)
                 .jvmArgs(JVM.toArray(String[]::new))
-                .warmupIterations(1)
+                // Where threads do not wait for each other, the set-up takes its time out of the first iteration.
+                .warmupIterations(measured.store() == null ? 1 : 3)
                 .warmupTime(given.getWarmupTime().orElse(TimeValue.milliseconds(warmUpMillis(measured))))
                 .measurementIterations(given.getMeasurementIterations().orElse(3))
                 .measurementTime(given.getMeasurementTime().orElse(TimeValue.milliseconds(iterationMillis(measured))))
@@ -126,11 +127,11 @@ final class Jmh {
         String keys = measured.parameters().getOrDefault("keys", "1000");
         // So many threads leave the JIT compiler little of two cores.
         if (measured.threads() > 2 || measured.benchmark() == CrowdBenchmark.class) {
-            return 12_000;
+            return measured.store() == null ? 12_000 : 7000;
         }
-        // Its set-up has run several clients for three times as long.
+        // Its set-up has run several clients for three times as long as its three iterations.
         if (measured.isAway()) {
-            return 1500;
+            return 500;
         }
         if (keys.equals("1000000") || measured.benchmark() == WebFilterBenchmark.class) {
             return 6000;

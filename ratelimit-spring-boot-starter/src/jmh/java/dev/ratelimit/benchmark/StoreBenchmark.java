@@ -79,7 +79,7 @@ public class StoreBenchmark {
             // One client that waits for a network makes too few calls to get them compiled.
             try (Clients clients = new Clients(stream)) {
                 clients.startBlocking(16, Executors.defaultThreadFactory(), client);
-                Thread.sleep(run.getWarmup().getTime().convertTo(TimeUnit.MILLISECONDS) * 3);
+                Thread.sleep(run.getWarmup().getTime().convertTo(TimeUnit.MILLISECONDS) * 9);
             }
         }
     }
