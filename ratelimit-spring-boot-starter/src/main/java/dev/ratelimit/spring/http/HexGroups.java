@@ -65,8 +65,12 @@ final class HexGroups {
             if (i == gap) {
                 text.append("::");
             } else {
-                text.append(i == 0 || (gap >= 0 && i == gap + gapLength) ? "" : ":")
-                        .append(Integer.toHexString(groups[i]));
+                if (i > 0 && (gap < 0 || i != gap + gapLength)) {
+                    text.append(':');
+                }
+                for (int shift = Math.max(0, (31 - Integer.numberOfLeadingZeros(groups[i])) & ~3); shift >= 0; shift -= 4) {
+                    text.append(Character.forDigit((groups[i] >> shift) & 0xF, 16));
+                }
             }
         }
         return length == GROUPS * GROUP_BITS
