@@ -22,6 +22,8 @@ abstract class LimitState {
 
     private static final VarHandle LAST_SLICE = field(MethodHandles.lookup(), "lastSlice", int.class);
 
+    private static final long BACK_OFF_NANOS = 2500;
+
     /** Slices of time last a millisecond, so a busy state seldom has to note a new one. */
     private static final int SLICE_BITS = 20;
 
@@ -166,13 +168,13 @@ abstract class LimitState {
     }
 
     /**
-     * Parks for the shortest time there is after a lost compare-and-set, so that the winner gets a run of turns with the
-     * cache line to itself. Spinning, for any length, gave as little as two thirds of the throughput. An event
-     * loop tries again at once, because parking would hold up all its connections.
+     * Waits for a moment after a lost compare-and-set, so that the winner gets a run of turns with the cache line to
+     * itself. It spins, because the shortest park takes 70 µs, and an event loop must not park at all.
      */
     static void backOff() {
-        if (!EventLoopTypes.includeCurrentThread()) {
-            LockSupport.parkNanos(1);
+        long start = System.nanoTime();
+        for (long waited = 0; waited < BACK_OFF_NANOS; ) {
+            waited = System.nanoTime() - start;
         }
     }
 }

@@ -80,6 +80,11 @@ final class JdbcBackend extends SerializedBackend {
     }
 
     @Override
+    public boolean gathersCalls() {
+        return true;
+    }
+
+    @Override
     public String shardOf(@Nullable Operation operation) {
         return ONLY_SHARD;
     }

@@ -33,6 +33,14 @@ public interface Backend extends AutoCloseable {
     /** Returns whether a shard runs the calls of several round trips in the order in which they were sent. */
     boolean keepsOrder();
 
+    /**
+     * Returns whether a round trip costs so much more than a call that it is worth waiting a moment for more calls. The
+     * thread that has completed one does the waiting, so it must have nothing else to do.
+     */
+    default boolean gathersCalls() {
+        return false;
+    }
+
     /** Returns equal values for the operations that can share a round trip and an atomic step. Null stands for any. */
     String shardOf(@Nullable Operation operation);
 

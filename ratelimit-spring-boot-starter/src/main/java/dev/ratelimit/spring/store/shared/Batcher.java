@@ -1,5 +1,9 @@
 package dev.ratelimit.spring.store.shared;
 
+import java.util.function.BooleanSupplier;
+import dev.ratelimit.spring.support.EventLoops;
+
+
 import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Result;
 import java.time.Duration;
@@ -36,6 +40,11 @@ final class Batcher {
     /** For any other, so many round trips may be under way that one can leave this often. */
     private static final long NANOS_PER_FLIGHT = TimeUnit.MICROSECONDS.toNanos(200);
 
+    /** Beyond those, one leaves this often, or the first few callers of a crowd would keep all the rest waiting. */
+    private static final long NANOS_BETWEEN_MORE_FLIGHTS = TimeUnit.MICROSECONDS.toNanos(100);
+
+    private static final long LONGEST_GATHERING_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
+
     /** Threads that stay awake take time from the JIT compiler, so none does during the first round trips. */
     private static final int WARM_UP = 10_000;
 
@@ -58,6 +67,7 @@ final class Batcher {
     private static final class Lane {
         final Queue<Pending> queue = new ArrayDeque<>();
         int inFlight;
+        long lastLeftAt;
     }
 
     Batcher(Backend backend, CircuitBreaker breaker) {
@@ -88,9 +98,8 @@ final class Batcher {
     }
 
     private List<Pending> nextBatch(Lane lane) {
-        long allowed = distanceNanos < NEARBY_NANOS || !backend.keepsOrder() ? 1 : distanceNanos / NANOS_PER_FLIGHT;
-        if (lane.queue.isEmpty() || lane.inFlight >= allowed) {
-            return List.of();
+        if (lane.queue.isEmpty() || !mayLeave(lane)) {
+return List.of();
         }
         List<Pending> batch = new ArrayList<>(Math.min(lane.queue.size(), LARGEST_BATCH));
         for (int weight = 0; weight < LARGEST_BATCH && !lane.queue.isEmpty(); ) {
@@ -99,7 +108,16 @@ final class Batcher {
         }
         waiting.addAndGet(-batch.size());
         lane.inFlight++;
+        lane.lastLeftAt = System.nanoTime();
         return batch;
+    }
+
+    private boolean mayLeave(Lane lane) {
+        if (distanceNanos < NEARBY_NANOS || !backend.keepsOrder()) {
+            return lane.inFlight == 0;
+        }
+        return lane.inFlight < distanceNanos / NANOS_PER_FLIGHT
+                || (lane.inFlight < MOST_IN_FLIGHT && System.nanoTime() - lane.lastLeftAt >= NANOS_BETWEEN_MORE_FLIGHTS);
     }
 
     private void send(String shard, List<Pending> batch) {
@@ -111,17 +129,42 @@ final class Batcher {
         long start = System.nanoTime();
         RoundTrip<List<List<Result>>> trip = breaker.call(shard, again -> backend.send(shard, calls, again));
         var unused = trip.inTime.whenComplete((results, error) -> {
-            send(shard, finish(shard, error == null ? System.nanoTime() - start : Long.MAX_VALUE));
-            for (int i = 0; i < batch.size(); i++) {
+            long nanos = error == null ? System.nanoTime() - start : Long.MAX_VALUE;
+            int callers = waiting.get() + batch.size();
+            if (error == null && callers > 1 && backend.gathersCalls() && !EventLoops.isCurrent()) {
+                answer(batch, results);
+                gather(callers, nanos);
+                send(shard, finish(shard, nanos));
+            } else {
+                send(shard, finish(shard, nanos));
                 if (error == null) {
-                    batch.get(i).results.complete(results.get(i));
+                    answer(batch, results);
                 } else {
-                    int position = i;
-                    var fate = trip.reply.thenApply(late -> late.get(position));
-                    batch.get(i).results.completeExceptionally(new NoAnswerException(fate));
+                    fail(batch, trip);
                 }
             }
         });
+    }
+
+    private static void answer(List<Pending> batch, List<List<Result>> results) {
+        for (int i = 0; i < batch.size(); i++) {
+            batch.get(i).results.complete(results.get(i));
+        }
+    }
+
+    private static void fail(List<Pending> batch, RoundTrip<List<List<Result>>> trip) {
+        for (int i = 0; i < batch.size(); i++) {
+            int position = i;
+            var fate = trip.reply.thenApply(late -> late.get(position));
+            batch.get(i).results.completeExceptionally(new NoAnswerException(fate));
+        }
+    }
+
+    /** Lets the callers that were just answered ask again, or they would split in two halves that wait for each other. */
+    private void gather(int callers, long roundTripNanos) {
+        yieldUntil(
+                () -> waiting.get() >= Math.min(callers, LARGEST_BATCH),
+                Math.min(roundTripNanos / 2, LONGEST_GATHERING_NANOS));
     }
 
     /** Ends a round trip, and returns the batch that takes its place. */
@@ -140,13 +183,17 @@ final class Batcher {
     }
 
     /** Yields for a moment if the store is nearby, where parking and waking a thread take as long as the round trip. */
-    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on it. Spinning would keep the core from other work.
     void stayAwakeFor(Future<?> results) {
         if (staysAwake && !results.isDone()) {
-            long start = System.nanoTime();
-            while (!results.isDone() && System.nanoTime() - start < NEARBY_NANOS) {
-                Thread.yield();
-            }
+            yieldUntil(results::isDone, NEARBY_NANOS);
+        }
+    }
+
+    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on it. Spinning would keep the core from other work.
+    private static void yieldUntil(BooleanSupplier done, long longestNanos) {
+        long start = System.nanoTime();
+        while (!done.getAsBoolean() && System.nanoTime() - start < longestNanos) {
+            Thread.yield();
         }
     }
 
