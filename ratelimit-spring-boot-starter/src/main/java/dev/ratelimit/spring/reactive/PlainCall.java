@@ -2,13 +2,13 @@ package dev.ratelimit.spring.reactive;
 
 import dev.ratelimit.spring.aop.LimitedMethod;
 import dev.ratelimit.spring.engine.CurrentCaller;
-import java.lang.reflect.Array;
 import java.lang.reflect.Method;
 import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpStatusCode;
 import org.springframework.web.method.HandlerMethod;
-import org.springframework.web.reactive.DispatchExceptionHandler;
 import org.springframework.web.reactive.HandlerAdapter;
 import org.springframework.web.reactive.HandlerResult;
 import org.springframework.web.server.ServerWebExchange;
@@ -30,7 +30,12 @@ final class PlainCall {
     /** Set if the copy has returned a placeholder. */
     private volatile @Nullable Postponed postponed;
 
-    private record Postponed(Mono<?> decided, CurrentCaller.Work call) {}
+    /** The status is the response's before WebFlux has applied {@code @ResponseStatus} for the placeholder. */
+    private record Postponed(
+            Mono<?> decided,
+            CurrentCaller.Work call,
+            List<@Nullable Object> arguments,
+            @Nullable HttpStatusCode status) {}
 
     PlainCall(Exchange exchange, LimitedMethod method, HandlerMethod handler) {
         this.exchange = exchange;
@@ -39,18 +44,24 @@ final class PlainCall {
     }
 
     Mono<HandlerResult> through(HandlerAdapter adapter, ServerWebExchange web) {
-
-        return adapter.handle(web, new OnCopy(handler, ControllerCopies.of(handler.getBean(), this::around)))
-                .singleOptional()
-                .flatMap(result -> {
-                    Postponed late = postponed;
-                    return late == null
-                            ? Mono.justOrEmpty(result)
-                            : late.decided.then(Mono.defer(() -> callLate(late.call, result.orElse(null), web)));
-                });
+        OnCopy onCopy = new OnCopy(
+                handler,
+                ControllerCopies.of(
+                        handler.getBean(), (called, arguments, call) -> around(web, called, arguments, call)));
+        return adapter.handle(web, onCopy).singleOptional().flatMap(result -> {
+            Postponed late = postponed;
+            if (late == null) {
+                return Mono.justOrEmpty(result);
+            }
+            web.getResponse().setStatusCode(late.status);
+            LateResult real =
+                    new LateResult(adapter, handler, web, late.arguments, onCopy.declaredStatus(), result.orElse(null));
+            return late.decided.then(Mono.defer(() -> callLate(late.call, real)));
+        });
     }
 
-    private @Nullable Object around(Method called, @Nullable Object[] arguments, CurrentCaller.Work call)
+    private @Nullable Object around(
+            ServerWebExchange web, Method called, @Nullable Object[] arguments, CurrentCaller.Work call)
             throws Throwable {
         // The controller's model attributes, binders and exception handlers come this way too.
         if (!called.getName().equals(handler.getMethod().getName())
@@ -62,33 +73,31 @@ final class PlainCall {
         if (decided.isDone() && !decided.isCompletedExceptionally()) {
             return CurrentCaller.as(exchange, call);
         }
-        postponed = new Postponed(Resumption.after(decided), call);
-        Class<?> type = called.getReturnType();
-        return type == void.class ? null : Array.get(Array.newInstance(type, 1), 0);
+        postponed = new Postponed(
+                Resumption.after(decided),
+                call,
+                Arrays.asList(arguments),
+                web.getResponse().getStatusCode());
+        return LateResult.placeholder(called.getReturnType());
     }
 
-    /** There is no placeholder for a handler that writes the response itself. */
-    private Mono<HandlerResult> callLate(
-            CurrentCaller.Work call, @Nullable HandlerResult placeholder, ServerWebExchange web) {
-        DispatchExceptionHandler onError = placeholder == null ? null : placeholder.getExceptionHandler();
-        Object value;
+    private Mono<HandlerResult> callLate(CurrentCaller.Work call, LateResult result) {
         try {
-            value = CurrentCaller.as(exchange, call);
+            return result.returned(CurrentCaller.as(exchange, call));
         } catch (Throwable failure) {
-            return onError == null ? Mono.error(failure) : onError.handleError(web, failure);
+            return result.failed(failure);
         }
-        if (placeholder == null) {
-            return Mono.empty();
-        }
-        HandlerResult result = new HandlerResult(
-                placeholder.getHandler(), value, placeholder.getReturnTypeSource(), placeholder.getBindingContext());
-        return Mono.just(onError == null ? result : result.setExceptionHandler(onError));
     }
 
     private static final class OnCopy extends HandlerMethod {
 
         OnCopy(HandlerMethod handler, Object copy) {
             super(handler, copy, false);
+        }
+
+        @Nullable
+        HttpStatusCode declaredStatus() {
+            return getResponseStatus();
         }
     }
 }
