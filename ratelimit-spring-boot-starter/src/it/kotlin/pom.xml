@@ -12,6 +12,7 @@
   <properties>
     <kotlin.version>2.3.21</kotlin.version>
     <coroutines>reactor</coroutines>
+    <web>web</web>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 
@@ -42,7 +43,7 @@
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-web</artifactId>
+      <artifactId>spring-boot-starter-${web}</artifactId>
     </dependency>
     <dependency>
       <groupId>org.jetbrains.kotlin</groupId>

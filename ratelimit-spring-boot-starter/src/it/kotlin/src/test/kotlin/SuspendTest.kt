@@ -3,6 +3,7 @@ package com.example
 import dev.ratelimit.spring.RateLimitExceededException
 import dev.ratelimit.spring.RateLimited
 import dev.ratelimit.spring.RateLimiters
+import dev.ratelimit.spring.reactive.ReactiveReservations
 import java.net.URI
 import java.net.http.HttpClient
 import java.net.http.HttpRequest
@@ -14,13 +15,16 @@ import kotlinx.coroutines.yield
 import org.assertj.core.api.Assertions.assertThat
 import org.junit.jupiter.api.Test
 import org.junit.jupiter.api.Timeout
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty
 import org.springframework.beans.factory.annotation.Autowired
 import org.springframework.beans.factory.annotation.Value
 import org.springframework.boot.autoconfigure.SpringBootApplication
 import org.springframework.boot.test.context.SpringBootTest
 import org.springframework.stereotype.Service
 import org.springframework.web.bind.annotation.GetMapping
+import org.springframework.web.bind.annotation.RequestParam
 import org.springframework.web.bind.annotation.RestController
+import org.springframework.web.server.ServerWebExchange
 
 @SpringBootApplication(proxyBeanMethods = false)
 class App
@@ -55,7 +59,7 @@ open class Quotes {
 }
 
 @RestController
-open class Front(private val quotes: Quotes) {
+open class Front(private val quotes: Quotes, private val limiters: RateLimiters) {
     @GetMapping("/later")
     open suspend fun later(): String {
         delay(5)
@@ -68,6 +72,21 @@ open class Front(private val quotes: Quotes) {
         delay(5)
         return "quote"
     }
+
+    @GetMapping("/settles")
+    @RateLimited("100/day", name = "chat", key = ["global"])
+    open suspend fun settles(exchange: ServerWebExchange): String {
+        delay(5)
+        ReactiveReservations.of(exchange, "chat").settle(30)
+        return runCatching { limiters.reservation("chat") }.exceptionOrNull()?.message.orEmpty()
+    }
+
+    @GetMapping("/costs")
+    @RateLimited("100/day", name = "answers", key = ["#text"], actualCost = "#result.length()")
+    open suspend fun costs(@RequestParam text: String): String {
+        delay(5)
+        return text
+    }
 }
 
 @Timeout(60)
@@ -77,10 +96,14 @@ class SuspendTest(
     @param:Autowired private val limiters: RateLimiters,
     @param:Value("\${local.server.port}") private val port: Int,
 ) {
-    private fun statuses(path: String) = listOf("ann", "ann", "bob").map { user ->
+    private fun get(path: String, user: String = "ann"): HttpResponse<String> {
         val request = HttpRequest.newBuilder(URI("http://127.0.0.1:$port$path")).header("User", user).build()
-        HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.discarding()).statusCode()
+        return HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString())
     }
+
+    private fun statuses(path: String) = listOf("ann", "ann", "bob").map { get(path, it).statusCode() }
+
+    private fun remaining(policy: String, key: String) = limiters.policy(policy).usage(key).quotas()[0].remaining()
 
     @Test
     fun afterASuspensionTheKeyIsStillTheCallers() {
@@ -90,6 +113,21 @@ class SuspendTest(
     @Test
     fun aHandlerThatSuspendsIsLimited() {
         assertThat(statuses("/handler")).containsExactly(200, 429, 200)
+    }
+
+    @Test
+    fun aHandlerThatSuspendsPaysItsTrueCostUnderTheKeyInItsArguments() {
+        assertThat(get("/costs?text=seven77").body()).isEqualTo("seven77")
+
+        assertThat(remaining("answers", "seven77")).isEqualTo(93)
+    }
+
+    @Test
+    @EnabledIfSystemProperty(named = "web", matches = "webflux")
+    fun aHandlerThatSuspendsGetsItsReservationFromTheExchange() {
+        assertThat(get("/settles").body()).contains("ask ReactiveReservations")
+
+        assertThat(remaining("chat", "global")).isEqualTo(70)
     }
 
     @Test

@@ -1,4 +1,4 @@
-package dev.ratelimit.spring.servlet;
+package dev.ratelimit.spring.stacks;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -7,29 +7,39 @@ import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.support.TestApp;
+import dev.ratelimit.spring.support.TestApp.Stack;
 import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationHandler;
+import io.micrometer.observation.transport.RequestReplyReceiverContext;
 import jakarta.servlet.Filter;
 import jakarta.servlet.http.HttpServletRequest;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.context.annotation.Bean;
-import org.springframework.http.server.observation.ServerRequestObservationContext;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.server.WebFilter;
 
+@ParameterizedClass
+@EnumSource(Stack.class)
 class TracingTest {
 
     private static final BlockingQueue<Observation.Context> STOPPED = new LinkedBlockingQueue<>();
 
     private static TestApp app;
+
+    @Parameter
+    Stack stack;
 
     @RestController
     static class Handlers {
@@ -41,26 +51,42 @@ class TracingTest {
         void report() {}
     }
 
-    static class Beans {
+    private static void guard(String path, RateLimiters limiters) {
+        if (path.equals("/guarded")) {
+            Decision decision = limiters.policy("guard").decide("all", 1);
+            if (!decision.allowed()) {
+                throw new RateLimitExceededException("guard", decision);
+            }
+        }
+    }
+
+    static class ServletGuard {
         @Bean
-        Filter guard(ObjectProvider<RateLimiters> limiters) {
+        Filter ownFilter(ObjectProvider<RateLimiters> limiters) {
             return (request, response, chain) -> {
-                if (((HttpServletRequest) request).getRequestURI().equals("/guarded")) {
-                    Decision decision = limiters.getObject().policy("guard").decide("all", 1);
-                    if (!decision.allowed()) {
-                        throw new RateLimitExceededException("guard", decision);
-                    }
-                }
+                guard(((HttpServletRequest) request).getRequestURI(), limiters.getObject());
                 chain.doFilter(request, response);
             };
         }
+    }
 
+    static class WebFluxGuard {
+        @Bean
+        WebFilter ownFilter(RateLimiters limiters) {
+            return (exchange, chain) -> {
+                guard(exchange.getRequest().getPath().value(), limiters);
+                return chain.filter(exchange);
+            };
+        }
+    }
+
+    static class Recorder {
         @Bean
         ObservationHandler<Observation.Context> recorder() {
             return new ObservationHandler<>() {
                 @Override
                 public boolean supportsContext(Observation.Context context) {
-                    return context instanceof ServerRequestObservationContext;
+                    return context instanceof RequestReplyReceiverContext;
                 }
 
                 @Override
@@ -71,16 +97,21 @@ class TracingTest {
         }
     }
 
-    @BeforeAll
-    static void start() {
+    @BeforeParameterizedClassInvocation
+    static void start(Stack stack) {
         app = TestApp.start(
-                List.of(Handlers.class, Beans.class, TestApp.StoppedClock.class),
+                stack,
+                List.of(
+                        Handlers.class,
+                        stack.choose(ServletGuard.class, WebFluxGuard.class),
+                        Recorder.class,
+                        TestApp.StoppedClock.class),
                 "ratelimit.policies.guard.limit=1/min",
                 "ratelimit.policies.items.paths=GET /items/**",
                 "ratelimit.policies.items.limit=1/min");
     }
 
-    @AfterAll
+    @AfterParameterizedClassInvocation
     static void stop() {
         app.close();
     }
