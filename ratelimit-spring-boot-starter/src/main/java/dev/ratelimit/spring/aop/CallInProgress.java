@@ -1,6 +1,7 @@
 package dev.ratelimit.spring.aop;
 
 import dev.ratelimit.spring.engine.Admission;
+import dev.ratelimit.spring.engine.AsyncRequest;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.Outcome;
 import dev.ratelimit.spring.engine.Request;
@@ -42,6 +43,10 @@ final class CallInProgress {
 
     void failed(Throwable failure) {
         outcome = new Outcome(500, caller.rejectsCredentials(failure));
+        // The controller may recover from a publisher's error. A servlet request may be gone by now, and is not asked.
+        if (caller.request() instanceof AsyncRequest request) {
+            request.note(failure);
+        }
     }
 
     /** Call this last, however the work has ended. */

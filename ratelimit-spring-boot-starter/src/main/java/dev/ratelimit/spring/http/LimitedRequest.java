@@ -87,14 +87,7 @@ public abstract class LimitedRequest implements Caller, Request {
 
     @Override
     public void note(Throwable failure) {
-        if (rejectsCredentials(failure)) {
-            noteRejection();
-        }
-    }
-
-    /** Learns that its credentials count as rejected, and charges the policies that count that. */
-    public void noteRejection() {
-        if (!wasCutOff()) {
+        if (rejectsCredentials(failure) && !wasCutOff()) {
             login.noteRejection();
             admission.credentialsRejected();
         }

@@ -60,6 +60,11 @@ public final class PathPolicies {
             return entry.early;
         }
 
+        /** Returns whether its pattern also fits another path, whatever the policy excludes. */
+        public boolean fits(String method, PathContainer other) {
+            return entry.route.matches(method, other);
+        }
+
         /** Returns what a caller asks of the policy here. */
         public Claim claim(Caller caller) {
             return policy().claim(

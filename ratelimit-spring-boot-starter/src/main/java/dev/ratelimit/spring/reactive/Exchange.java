@@ -10,6 +10,7 @@ import dev.ratelimit.spring.engine.KeyPart;
 import dev.ratelimit.spring.engine.KeyPart.Kind;
 import dev.ratelimit.spring.engine.Mode;
 import dev.ratelimit.spring.engine.Policy;
+import dev.ratelimit.spring.engine.ReactorThreads;
 import dev.ratelimit.spring.http.ClientAddresses.Client;
 import dev.ratelimit.spring.http.Hop;
 import dev.ratelimit.spring.http.LimitedRequest;
@@ -41,11 +42,18 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     /** The status of a request that was cancelled before it had one. No policy counts it. */
     private static final int NO_STATUS = 0;
 
+    /** The request to pass on to the application. */
+    final ServerHttpRequest arrived;
+
     private final Exchanges shared;
-    private final ServerHttpRequest arrived;
     private final ServerHttpResponse response;
     private final Hop hop;
+
+    /** Completes when the response has ended or the client has hung up. No stage is decided after that. */
     private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
+
+    /** Completes when the status is known, or when a request without a client has stopped short of one. */
+    private final CompletableFuture<Boolean> over = new CompletableFuture<>();
 
     /** The fetched parts of keys, tiers by their policy's name, and the aspect's notes. */
     private final Map<Object, Object> notes = new ConcurrentHashMap<>();
@@ -53,12 +61,14 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     private volatile @Nullable ServerWebExchange web;
     private volatile ContextView context = Context.empty();
     private volatile @Nullable Caller signedIn;
+    private volatile boolean formRead;
     private CompletableFuture<?> decision = DONE;
 
     Exchange(Exchanges shared, ServerHttpRequest arrived, ServerHttpResponse response) {
         super(shared.policies);
         this.shared = shared;
-        this.arrived = arrived;
+        boolean watchesBody = shared.dependOnOutcomes && new ReactiveHead(arrived).hasBody();
+        this.arrived = KeptForm.of(watchesBody ? new WatchedBody(arrived, this::startsReading) : arrived);
         this.response = response;
         this.hop = Hops.of(arrived, shared.addresses.header());
         if (shared.dependOnOutcomes) {
@@ -117,13 +127,22 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
             if (part.kind() == Kind.BEAN) {
                 all = all.then(keep(part, () -> shared.resolveKey(part.name(), web())));
             } else if (part.kind() == Kind.PARAM) {
-                all = all.then(keep(part, () -> KeptForm.parameter(arrived, web(), part.name())));
+                all = all.then(fetchParameter(part, policy.mode()));
             }
         }
         if (shared.hasTierResolver() && policy.spec().tiers().size() > 1) {
             all = all.then(keep(policy.name(), () -> shared.resolveTier(policy.name(), web())));
         }
         return all;
+    }
+
+    /** It is read anew for each policy, as one that enforces may object to what one in shadow mode has let pass. */
+    private Mono<Void> fetchParameter(KeyPart part, Mode mode) {
+        return Mono.defer(() -> mode == Mode.SHADOW
+                        ? KeptForm.peek(arrived, web(), part.name())
+                        : KeptForm.parameter(arrived, web(), part.name()))
+                .doOnNext(value -> notes.put(part, value))
+                .then();
     }
 
     /** A resolver may use a limited bean, which must not find this request and ask that resolver in turn. */
@@ -143,33 +162,67 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
 
     /** Decides a stage, and emits the claim that refuses, if any does. */
     Mono<Claim> admit(List<Claim> claims) {
-        return Mono.fromFuture(decide(() -> admission.admitRequest(claims, Resumption.executor(), ended)), true);
+        return Mono.fromFuture(decide(() -> admission.admitRequest(claims, ReactorThreads.executor(), ended)), true);
     }
 
     @Override
     public CompletableFuture<@Nullable Claim> prepay(Object call, List<Claim> claims) {
-        return decide(() -> admission.prepayRequest(call, claims, Resumption.executor(), ended));
+        return decide(() -> admission.prepayRequest(call, claims, ReactorThreads.executor(), ended));
     }
 
     /** Once the request has ended, the result never comes, so that nothing goes on with it. */
     private CompletableFuture<@Nullable Claim> decide(Supplier<CompletableFuture<@Nullable Claim>> start) {
         CompletableFuture<@Nullable Claim> result = new CompletableFuture<>();
         CompletableFuture<Boolean> decided = new CompletableFuture<>();
+        boolean hasEnded;
         synchronized (this) {
-            if (ended.isDone()) {
-                return result;
-            }
-            decision = decided;
+            hasEnded = ended.isDone();
+            decision = hasEnded ? decision : decided;
+        }
+        if (hasEnded) {
+            over.complete(true);
+            return result;
         }
         var unused = start.get().whenComplete((refusing, failure) -> {
             decided.complete(true);
             if (failure != null) {
                 result.completeExceptionally(failure);
-            } else if (!ended.isDone()) {
+            } else if (ended.isDone()) {
+                over.complete(true);
+            } else {
                 result.complete(refusing);
             }
         });
         return result;
+    }
+
+    /** The server drops an unread body with its connection, and a login would reject the empty one in its place. */
+    private boolean startsReading() {
+        if (ended.isDone() && admission.hasHolds()) {
+            over.complete(true);
+            return false;
+        }
+        if (arrived instanceof KeptForm) {
+            formRead = true;
+        } else {
+            login.noteBodyRead();
+        }
+        return true;
+    }
+
+    /**
+     * Learns that the client has hung up, and returns what completes when the request may be cancelled. One that has
+     * been admitted with holds frees its slots now, and runs on until its status is known.
+     */
+    CompletableFuture<?> hangUp() {
+        synchronized (this) {
+            if (!decision.isDone() || !admission.hasHolds()) {
+                return DONE;
+            }
+            ended.complete(true);
+        }
+        admission.end();
+        return over;
     }
 
     /** Gives back what the request holds, however it has ended. One that was still being decided pays nothing. */
@@ -200,8 +253,19 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     }
 
     private void settle(int status) {
-        admission.settle(() -> login.outcome(
-                new ReactiveHead(arrived), status, () -> responseHeaders().has(HttpHeaders.WWW_AUTHENTICATE)));
+        admission.settle(() -> {
+            if (formRead && status == HttpStatus.UNAUTHORIZED.value()) {
+                noteFormFields();
+            }
+            return login.outcome(
+                    new ReactiveHead(arrived), status, () -> responseHeaders().has(HttpHeaders.WWW_AUTHENTICATE));
+        });
+        over.complete(true);
+    }
+
+    /** A form is also read for its CSRF token or for a key, so it is evidence only if it names credentials. */
+    private void noteFormFields() {
+        web().getFormData().onErrorComplete().subscribe(form -> form.keySet().forEach(login::noteParameterRead));
     }
 
     Reservation reservation(String policy) {

@@ -1,5 +1,6 @@
 package dev.ratelimit.spring.reactive;
 
+import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.CurrentCaller;
 import dev.ratelimit.spring.engine.Policies;
@@ -12,7 +13,6 @@ import org.springframework.beans.factory.BeanFactoryUtils;
 import org.springframework.context.ApplicationContext;
 import org.springframework.http.server.reactive.HttpHandler;
 import org.springframework.http.server.reactive.HttpHandlerDecoratorFactory;
-import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.security.core.context.ReactiveSecurityContextHolder;
 import org.springframework.util.ClassUtils;
 import org.springframework.web.server.ServerWebExchange;
@@ -39,6 +39,7 @@ final class Exchanges implements HttpHandlerDecoratorFactory {
     private final LogOnce tierResolverFailed = new LogOnce();
     private volatile Map<String, ReactiveKeyResolver> keyResolvers = Map.of();
     private volatile @Nullable ReactiveTierResolver tierResolver;
+    private volatile TimeSource clock = TimeSource.system();
 
     Exchanges(Policies policies, ClientAddresses addresses, Caller thread, ApplicationContext context) {
         this.policies = policies;
@@ -48,21 +49,22 @@ final class Exchanges implements HttpHandlerDecoratorFactory {
         this.dependOnOutcomes = policies.dependOnOutcomes();
     }
 
-    /** Fetches the application's resolvers, once all beans exist. An event loop must not be the one to make them. */
-    void fetchResolvers() {
+    /** Fetches the application's resolvers and its clock, once all beans exist. An event loop must not be the one to make them. */
+    void fetchParts() {
         keyResolvers = BeanFactoryUtils.beansOfTypeIncludingAncestors(context, ReactiveKeyResolver.class);
         tierResolver = context.getBeanProvider(ReactiveTierResolver.class).getIfAvailable();
+        clock = context.getBeanProvider(TimeSource.class).getIfUnique(TimeSource::system);
     }
 
     @Override
     public HttpHandler apply(HttpHandler application) {
         return (arrived, response) -> {
-            ServerHttpRequest request = KeptForm.of(arrived);
-            Exchange exchange = new Exchange(this, request, response);
-            return application
-                    .handle(request, response)
+            Exchange exchange = new Exchange(this, arrived, response);
+            Mono<Void> handling = application
+                    .handle(exchange.arrived, response)
                     .doFinally(signal -> exchange.end())
                     .contextWrite(Context.of(CurrentCaller.ATTRIBUTE, exchange));
+            return dependOnOutcomes ? Shield.around(handling, exchange, clock) : handling;
         };
     }
 

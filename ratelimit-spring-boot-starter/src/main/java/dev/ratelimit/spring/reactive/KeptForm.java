@@ -4,6 +4,7 @@ import java.io.ByteArrayOutputStream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DataBufferLimitException;
+import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatusCode;
@@ -19,6 +20,9 @@ import reactor.core.publisher.Mono;
 
 /** A request whose form can be read for a key, and then once more by a handler or a gateway that wants its bytes. */
 final class KeptForm extends ServerHttpRequestDecorator {
+
+    /** Spring's default limit for a form. One that is declared to be no longer is kept whole, whatever its reader does. */
+    private static final long SHORT = 256 * 1024;
 
     private volatile boolean keeps;
     private volatile byte @Nullable [] kept;
@@ -62,6 +66,27 @@ final class KeptForm extends ServerHttpRequestDecorator {
                 });
     }
 
+    /**
+     * Returns a parameter as {@link #parameter} does, but never fails and never harms the request. A form that may be too
+     * long to keep is left unread, as the part that had been read would be lost to the handler.
+     */
+    static Mono<String> peek(ServerHttpRequest arrived, ServerWebExchange exchange, String name) {
+        Mono<String> inForm = Mono.empty();
+        if (arrived instanceof KeptForm form && form.isShort()) {
+            form.keeps = true;
+            inForm = exchange.getFormData().mapNotNull(fields -> fields.getFirst(name));
+        }
+        return inForm.onErrorComplete()
+                .switchIfEmpty(Mono.fromSupplier(
+                        () -> exchange.getRequest().getQueryParams().getFirst(name)))
+                .onErrorComplete();
+    }
+
+    private boolean isShort() {
+        long length = getHeaders().getContentLength();
+        return length >= 0 && length <= SHORT;
+    }
+
     /** Spring's reader of forms stops at its size limit, which so bounds the copy too. */
     @Override
     public Flux<DataBuffer> getBody() {
@@ -72,6 +97,9 @@ final class KeptForm extends ServerHttpRequestDecorator {
             }
             if (!keeps) {
                 return super.getBody();
+            }
+            if (isShort()) {
+                return DataBufferUtils.join(super.getBody()).doOnNext(whole -> kept = bytesOf(whole));
             }
             ByteArrayOutputStream copy = new ByteArrayOutputStream();
             return super.getBody()

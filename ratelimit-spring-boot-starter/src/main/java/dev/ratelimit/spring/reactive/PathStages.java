@@ -5,13 +5,11 @@ import dev.ratelimit.spring.http.Deferral;
 import dev.ratelimit.spring.http.LimitedRequest;
 import dev.ratelimit.spring.http.PathPolicies;
 import dev.ratelimit.spring.http.PathPolicies.Match;
-import dev.ratelimit.spring.http.PathSpellings;
 import dev.ratelimit.spring.reactive.security.WebSecurityChains;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
-import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.web.cors.reactive.CorsUtils;
 import org.springframework.web.server.ServerWebExchange;
 import org.springframework.web.server.WebFilterChain;
@@ -24,13 +22,16 @@ final class PathStages {
 
     private final Exchanges exchanges;
     private final Refusals refusals;
+    private final RequestPaths requestPaths;
     private final @Nullable WebSecurityChains security;
     private volatile @Nullable PathPolicies paths;
     private volatile @Nullable PathPolicies managementPaths;
 
-    PathStages(Exchanges exchanges, Refusals refusals, @Nullable WebSecurityChains security) {
+    PathStages(
+            Exchanges exchanges, Refusals refusals, RequestPaths requestPaths, @Nullable WebSecurityChains security) {
         this.exchanges = exchanges;
         this.refusals = refusals;
+        this.requestPaths = requestPaths;
         this.security = security;
     }
 
@@ -100,14 +101,14 @@ final class PathStages {
 
     private List<Match> match(ServerWebExchange web) {
         PathPolicies management = managementPaths;
-        PathPolicies policies = management != null && exchanges.isManagement(web) ? management : paths;
-        ServerHttpRequest request = web.getRequest();
-        return policies == null || policies.isEmpty()
-                ? List.of()
-                : policies.match(
-                        request.getMethod().name(),
-                        PathSpellings.of(request.getPath().pathWithinApplication()),
-                        request.getHeaders()::getFirst);
+        boolean isManagement = management != null && exchanges.isManagement(web);
+        PathPolicies policies = isManagement ? management : paths;
+        if (policies == null || policies.isEmpty()) {
+            return List.of();
+        }
+        return isManagement
+                ? RequestPaths.matchWithin(policies, web.getRequest())
+                : requestPaths.match(policies, web.getRequest());
     }
 
     private static boolean isPreflight(ServerWebExchange web) {

@@ -13,7 +13,6 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ApplicationListener;
 import org.springframework.context.event.ContextRefreshedEvent;
-import org.springframework.util.StringUtils;
 import org.springframework.web.reactive.HandlerMapping;
 import org.springframework.web.reactive.function.server.RouterFunction;
 import org.springframework.web.reactive.function.server.support.RouterFunctionMapping;
@@ -66,13 +65,7 @@ final class PatternCheckListener implements ApplicationListener<ContextRefreshed
         if (security != null) {
             destinations.addAll(security.destinations());
         }
-        String base = StringUtils.trimTrailingCharacter(
-                application
-                        .getEnvironment()
-                        .getProperty("spring.webflux.base-path", "")
-                        .strip(),
-                '/');
-        String contextPath = base.isEmpty() || base.startsWith("/") ? base : "/" + base;
+        String contextPath = RequestPaths.basePath(application);
         PathPatternParser parser = ReactiveConfiguration.parserOf(application);
         policies.all().forEach(new PatternCheck(destinations, files, parser, contextPath, "")::check);
     }

@@ -64,7 +64,7 @@ public final class ReactiveConfiguration {
             Exchanges exchanges, Refusals refusals, PathStages stages, LimitedHandlers handlers, WebSettings settings) {
         return () -> {
             stages.use(pathPolicies(settings.mappings()));
-            exchanges.fetchResolvers();
+            exchanges.fetchParts();
             refusals.fetchParts();
             handlers.fetchParts();
             if (hasOwnFilters()) {
@@ -106,7 +106,7 @@ public final class ReactiveConfiguration {
 
     @Bean
     PathStages rateLimitPathStages(Exchanges exchanges, Refusals refusals) {
-        return new PathStages(exchanges, refusals, security);
+        return new PathStages(exchanges, refusals, new RequestPaths(context), security);
     }
 
     @Bean

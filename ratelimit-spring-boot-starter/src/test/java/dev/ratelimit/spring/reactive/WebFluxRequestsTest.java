@@ -17,6 +17,7 @@ import dev.ratelimit.spring.support.TestApp.Stack;
 import dev.ratelimit.spring.web.KeyResolver;
 import dev.ratelimit.spring.web.RejectionHandler;
 import dev.ratelimit.spring.web.TierResolver;
+import java.io.ByteArrayInputStream;
 import java.lang.reflect.Proxy;
 import java.net.http.HttpRequest;
 import java.nio.charset.StandardCharsets;
@@ -37,8 +38,11 @@ import org.springframework.boot.test.context.runner.ReactiveWebApplicationContex
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.annotation.Bean;
+import org.springframework.core.io.buffer.DataBufferUtils;
+import org.springframework.http.server.reactive.ServerHttpRequest;
 import org.springframework.http.server.reactive.ServerHttpResponse;
 import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.reactive.function.server.RouterFunction;
@@ -72,6 +76,15 @@ class WebFluxRequestsTest {
         @RequestMapping({"/tenants", "/tiers", "/queue", "/login", "/custom"})
         String ok() {
             return "ok";
+        }
+
+        @PostMapping("/shadow")
+        Mono<String> length(ServerHttpRequest request) {
+            return DataBufferUtils.join(request.getBody()).map(body -> {
+                int length = body.readableByteCount();
+                DataBufferUtils.release(body);
+                return String.valueOf(length);
+            });
         }
 
         @GetMapping("/never")
@@ -152,6 +165,10 @@ class WebFluxRequestsTest {
                 policies.slot.paths=/never
                 policies.slot.key=global
                 policies.slot.limit=1 concurrent
+                policies.a-trial.paths=/shadow, /login
+                policies.a-trial.key=param:username
+                policies.a-trial.limit=9/h
+                policies.a-trial.mode=shadow
                 policies.login.paths=/login
                 policies.login.key=param:username
                 policies.login.limit=1/h
@@ -225,6 +242,30 @@ class WebFluxRequestsTest {
         assertThat(TestApp.send(form(app.request("/login?username=other"), "ann", "b"))
                         .statusCode())
                 .isEqualTo(400);
+    }
+
+    @Test
+    void aPolicyInShadowModeRefusesNoFormAndLeavesItWhole() {
+        String huge = "a".repeat(300_000);
+        for (String password : List.of("a", "%zz", huge)) {
+            assertThat(TestApp.send(form(app.request("/shadow?username=other"), "ann", password))
+                            .body())
+                    .isEqualTo(String.valueOf("username=ann&password=".length() + password.length()));
+        }
+        byte[] chunked = ("username=ann&password=" + huge).getBytes(StandardCharsets.US_ASCII);
+        assertThat(TestApp.send(app.request("/shadow", "Content-Type", "application/x-www-form-urlencoded")
+                                .POST(HttpRequest.BodyPublishers.ofInputStream(
+                                        () -> new ByteArrayInputStream(chunked))))
+                        .body())
+                .isEqualTo(String.valueOf(chunked.length));
+
+        assertThat(app.bean(RateLimiters.class)
+                        .policy("a-trial")
+                        .usage("ann")
+                        .quotas()
+                        .get(0)
+                        .remaining())
+                .isEqualTo(8);
     }
 
     @Test

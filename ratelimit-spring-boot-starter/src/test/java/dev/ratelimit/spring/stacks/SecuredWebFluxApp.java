@@ -3,7 +3,6 @@ package dev.ratelimit.spring.stacks;
 import static org.springframework.security.config.Customizer.withDefaults;
 
 import dev.ratelimit.spring.servlet.SecuredApp;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.springframework.context.annotation.Bean;
 import org.springframework.security.authentication.AuthenticationServiceException;
 import org.springframework.security.authentication.BadCredentialsException;
@@ -16,18 +15,12 @@ import org.springframework.security.oauth2.jwt.ReactiveJwtDecoder;
 import org.springframework.security.web.server.SecurityWebFilterChain;
 import reactor.core.publisher.Mono;
 
-/** {@link SecuredApp} in WebFlux. The check of the password "slow" never ends. */
+/** {@link SecuredApp} in WebFlux. */
 class SecuredWebFluxApp {
-
-    final AtomicInteger checks = new AtomicInteger();
 
     @Bean
     ReactiveAuthenticationManager passwords() {
         return given -> Mono.defer(() -> {
-            checks.incrementAndGet();
-            if (given.getCredentials().equals("slow")) {
-                return Mono.never();
-            }
             if (given.getName().equals("outage")) {
                 return Mono.error(new AuthenticationServiceException("The user database is down"));
             }

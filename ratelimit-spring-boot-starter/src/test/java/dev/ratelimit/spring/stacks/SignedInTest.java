@@ -10,18 +10,15 @@ import static dev.ratelimit.spring.servlet.SecuredApp.retryAfter;
 import static dev.ratelimit.spring.servlet.SecuredApp.statuses;
 import static dev.ratelimit.spring.support.GatedTime.until;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.servlet.SecuredApp;
-import dev.ratelimit.spring.support.OpenRequest;
 import dev.ratelimit.spring.support.TestApp;
 import dev.ratelimit.spring.support.TestApp.Stack;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
@@ -176,21 +173,6 @@ class SignedInTest {
             assertThat(statuses(2, () -> app.get("/annotated", AUTHORIZATION, bearer(claims -> claims.subject(user)))))
                     .containsExactly(200, 429);
         }
-    }
-
-    @Test
-    void hangingUpDuringThePasswordCheckIsNoFreeGuess() {
-        assumeTrue(stack == Stack.WEBFLUX, "A servlet container finishes the check");
-        AtomicInteger checks = app.bean(SecuredWebFluxApp.class).checks;
-        int before = checks.get();
-        for (int i = 1; i <= 5; i++) {
-            int checked = before + i;
-            try (var unused = new OpenRequest(
-                    app, "/basic", FROM + ": " + address, AUTHORIZATION + ": " + basic("ann", "slow"))) {
-                until(() -> checks.get() == checked);
-            }
-        }
-        awaitBan();
     }
 
     @Test

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
@@ -52,6 +53,11 @@ class GatewayTest {
                 "--spring.config.location=" + recipe.toUri(),
                 "--REDIS_URL=redis://127.0.0.1:" + processes.redis(),
                 "--SHOP_URL=http://127.0.0.1:" + backEnd.getAddress().getPort(),
+                "--server.forward-headers-strategy=native",
+                "--server.request.header.forwarded.use-prefix=true",
+                "--ratelimit.policies.tenants.paths=/api/tenants/{tenant}/**",
+                "--ratelimit.policies.tenants.key=path:tenant",
+                "--ratelimit.policies.tenants.limit=1/day",
                 "--ratelimit.redis.timeout=10s");
         gateways.add(processes.application("first", arguments));
         gateways.add(processes.application("second", arguments));
@@ -104,6 +110,22 @@ class GatewayTest {
 
         assertThat(statuses).containsExactly(200, 200, 401, 401, 401, 429);
         assertThat(received).hasSize(5).containsOnly("/login:right", "/login:wrong");
+    }
+
+    @Test
+    void aForwardedPrefixNeitherHidesARouteNorChoosesItsKey() {
+        List<Integer> statuses = Stream.of("/report", "/report", "/api/tenants/other/report")
+                .map(path -> HttpRequest.newBuilder(
+                                URI.create("http://127.0.0.1:" + gateways.get(0).port() + path))
+                        .header("X-Forwarded-Prefix", "/api/tenants/acme")
+                        .build())
+                .map(request -> CLIENT.sendAsync(request, HttpResponse.BodyHandlers.discarding())
+                        .join()
+                        .statusCode())
+                .toList();
+
+        assertThat(statuses).containsExactly(200, 429, 429);
+        assertThat(received).containsExactly("/tenants/acme/report");
     }
 
     @Test

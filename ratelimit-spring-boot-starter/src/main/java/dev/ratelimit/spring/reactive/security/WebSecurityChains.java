@@ -7,7 +7,6 @@ import dev.ratelimit.spring.support.PrivateMembers;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -99,10 +98,6 @@ public final class WebSecurityChains {
                 .forEach(filter -> watch((AuthenticationWebFilter) filter, requests));
     }
 
-    /**
-     * A check that the client cancels counts as a rejection. Otherwise a client that hangs up whenever a success would
-     * already have been answered could guess for free.
-     */
     @SuppressWarnings("unchecked")
     private static void watch(
             AuthenticationWebFilter filter, Function<ServerWebExchange, @Nullable LimitedRequest> requests) {
@@ -113,7 +108,8 @@ public final class WebSecurityChains {
             return request == null
                     ? managers.resolve(web)
                     : managers.resolve(web)
-                            .map(manager -> credentials -> watch(manager.authenticate(credentials), request));
+                            .map(manager -> credentials ->
+                                    manager.authenticate(credentials).doOnError(request::note));
         };
         PrivateMembers.write(filter, AuthenticationWebFilter.class, "authenticationManagerResolver", watched);
 
@@ -125,18 +121,6 @@ public final class WebSecurityChains {
             }
             return handler.onAuthenticationFailure(exchange, failure);
         });
-    }
-
-    /** An operator may cancel a check that has already given its answer. */
-    private static <T> Mono<T> watch(Mono<T> check, LimitedRequest request) {
-        AtomicBoolean answered = new AtomicBoolean();
-        return check.doOnEach(signal -> answered.set(true))
-                .doOnError(request::note)
-                .doOnCancel(() -> {
-                    if (!answered.get()) {
-                        request.noteRejection();
-                    }
-                });
     }
 
     /**
