@@ -8,6 +8,7 @@ import java.net.URI;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.HttpStatusCode;
@@ -31,9 +32,9 @@ final class OutgoingCall {
         return limiter instanceof PolicyLimiter policy ? policy.reserveAsConfigured(host) : limiter.reserve(host, 1);
     }
 
-    CompletableFuture<Reservation> reserveAsync() {
+    CompletableFuture<Reservation> reserveAsync(Executor afterWait) {
         return limiter instanceof PolicyLimiter policy
-                ? policy.reserveAsyncAsConfigured(host)
+                ? policy.reserveAsyncAsConfigured(host, afterWait)
                 : limiter.reserveAsync(host, 1, Duration.ZERO).toCompletableFuture();
     }
 

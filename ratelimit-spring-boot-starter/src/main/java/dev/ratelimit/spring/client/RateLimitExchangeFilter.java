@@ -4,6 +4,7 @@ import dev.ratelimit.spring.KeyedRateLimiter;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.Reservation;
+import dev.ratelimit.spring.engine.ReactorThreads;
 import java.lang.ref.Cleaner;
 import java.util.concurrent.CompletableFuture;
 import org.springframework.web.reactive.function.client.ClientRequest;
@@ -35,7 +36,7 @@ public final class RateLimitExchangeFilter implements ExchangeFilterFunction {
     public Mono<ClientResponse> filter(ClientRequest request, ExchangeFunction next) {
         return Mono.defer(() -> {
             OutgoingCall call = new OutgoingCall(limiter, request.url());
-            Turn turn = new Turn(call.reserveAsync());
+            Turn turn = new Turn(call.reserveAsync(ReactorThreads.executor()));
             return Mono.fromFuture(turn.reservation, true)
                     .onErrorMap(RateLimitExceededException.class, RateLimitExceededException::asOutgoing)
                     .flatMap(granted -> next.exchange(request))

@@ -2,6 +2,7 @@ package dev.ratelimit.spring.engine;
 
 import dev.ratelimit.spring.Reservation;
 import dev.ratelimit.spring.engine.PaidClaims.Kind;
+import dev.ratelimit.spring.support.EventLoops;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -10,22 +11,26 @@ import java.util.concurrent.Executors;
 /** Reserves for code without holding its thread. */
 public final class AsyncReservation {
     /** What follows a wait is the application's code, which may block and may need the application's class loader. */
-    public static final Executor AFTER_WAIT = Executors.newCachedThreadPool(task -> {
+    private static final Executor THREADS = Executors.newCachedThreadPool(task -> {
         Thread thread = new Thread(task, "ratelimit-call");
         thread.setDaemon(true);
         thread.setContextClassLoader(AsyncReservation.class.getClassLoader());
         return thread;
     });
 
+    /** Starting a thread takes the pool's lock, which an event loop must not wait for. */
+    public static final Executor AFTER_WAIT = task -> EventLoops.runOffLoop(() -> THREADS.execute(task));
+
     private AsyncReservation() {}
 
     /** Whoever completes the result first, as a cancellation or a timeout does, has given the claim up. */
-    static CompletableFuture<Reservation> of(Admission admission, Claim claim) {
+    static CompletableFuture<Reservation> of(Admission admission, Claim claim, Executor afterWait) {
         CompletableFuture<Reservation> result = new CompletableFuture<>();
         CompletableFuture<?> caughtUp = claim.policy.catchUp(false);
         // An instance that has been idle first reads the live changes, so the claim is made anew under those.
         var unused = caughtUp.thenComposeAsync(
-                        done -> decide(admission, claim.copy(), result), caughtUp.isDone() ? Runnable::run : AFTER_WAIT)
+                        done -> decide(admission, claim.copy(), afterWait, result),
+                        caughtUp.isDone() ? Runnable::run : afterWait)
                 .whenComplete((decided, failure) -> {
                     if (failure != null) {
                         result.completeExceptionally(failure);
@@ -35,9 +40,9 @@ public final class AsyncReservation {
     }
 
     private static CompletableFuture<?> decide(
-            Admission admission, Claim claim, CompletableFuture<Reservation> result) {
+            Admission admission, Claim claim, Executor afterWait, CompletableFuture<Reservation> result) {
         List<Claim> claims = List.of(claim);
-        return admission.admitAsync(claims, false, AFTER_WAIT, result).thenAccept(refusing -> {
+        return admission.admitAsync(claims, false, afterWait, result).thenAccept(refusing -> {
             if (refusing != null) {
                 result.completeExceptionally(refusing.toException());
                 return;

@@ -10,6 +10,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -115,7 +116,9 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     public CompletionStage<Reservation> reserveAsync(String given, long permits, Duration maxWait) {
         String key = spell(given);
         return AsyncReservation.of(
-                all.newAdmission(), claim(key, policy.tierWithoutCatchingUp(key), estimate(permits), nanos(maxWait)));
+                all.newAdmission(),
+                claim(key, policy.tierWithoutCatchingUp(key), estimate(permits), nanos(maxWait)),
+                AsyncReservation.AFTER_WAIT);
     }
 
     /** Reserves the policy's cost within its own {@code max-wait}. Closing the result does not wait for the store. */
@@ -125,9 +128,10 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     }
 
     /** Reserves as {@link #reserveAsConfigured} does, in the manner of {@link #reserveAsync}. */
-    public CompletableFuture<Reservation> reserveAsyncAsConfigured(String given) {
+    public CompletableFuture<Reservation> reserveAsyncAsConfigured(String given, Executor afterWait) {
         String key = spell(given);
-        return AsyncReservation.of(all.newAdmission(), claimAsConfigured(key, policy.tierWithoutCatchingUp(key)));
+        return AsyncReservation.of(
+                all.newAdmission(), claimAsConfigured(key, policy.tierWithoutCatchingUp(key)), afterWait);
     }
 
     private Claim claimAsConfigured(String key, Tier tier) {

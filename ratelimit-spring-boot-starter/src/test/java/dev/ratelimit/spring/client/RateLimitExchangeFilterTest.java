@@ -132,6 +132,31 @@ class RateLimitExchangeFilterTest extends OutgoingCallsContract {
     }
 
     @Test
+    void callsThatHaveWaitedGoOnInReactorsBoundedThreads() {
+        Contexts.plain()
+                .withPropertyValues("ratelimit.policies.one.limit=1 concurrent", "ratelimit.policies.one.max-wait=1m")
+                .run(context -> {
+                    RateLimiters own = context.getBean(RateLimiters.class);
+                    Mono<String> thread = body(WebClient.builder()
+                            .baseUrl(url())
+                            .filter(new RateLimitExchangeFilter(own, "one"))
+                            .exchangeFunction(request -> Mono.just(ClientResponse.create(HttpStatus.OK)
+                                    .body(Thread.currentThread().getName())
+                                    .build()))
+                            .build());
+                    CompletableFuture<List<String>> threads;
+                    try (var unused = own.policy("one").reserve(HOST, 1)) {
+                        threads = Flux.range(0, 20)
+                                .flatMap(i -> thread)
+                                .collectList()
+                                .toFuture();
+                    }
+
+                    assertThat(threads.join()).hasSize(20).allMatch(name -> name.startsWith("boundedElastic"));
+                });
+    }
+
+    @Test
     void aResponseThatAnotherFilterDropsDoesNotKeepItsSlotForever() {
         WebClient dropping = client("single")
                 .mutate()

@@ -33,8 +33,12 @@ class NothingBlocksTest {
             for (String store : List.of("/memory/", "/redis/", "/jdbc/")) {
                 assertThat(output[0])
                         .contains(
-                                store + "queue [200]",
-                                store + "slots [200]",
+                                "\n" + store + "queue [200]",
+                                "\n" + store + "slots [200]",
+                                "/code" + store + "queue [200]",
+                                "/code" + store + "slots [200]",
+                                "/client" + store + "queue [200]",
+                                "/client" + store + "slots [200]",
                                 store + "window [200, 429]",
                                 store + "refund [200, 429]");
             }

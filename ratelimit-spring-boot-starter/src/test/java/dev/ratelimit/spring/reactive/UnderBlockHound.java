@@ -4,13 +4,13 @@ import dev.ratelimit.spring.RateLimited;
 import dev.ratelimit.spring.RateLimiters;
 import dev.ratelimit.spring.admin.LiveChanges;
 import dev.ratelimit.spring.admin.Polls;
+import dev.ratelimit.spring.client.RateLimitExchangeFilter;
 import dev.ratelimit.spring.support.TestApp;
 import dev.ratelimit.spring.support.TestApp.Stack;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -20,10 +20,13 @@ import java.util.concurrent.Executors;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.springframework.http.HttpStatus;
 import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
-import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.reactive.function.client.ClientResponse;
+import org.springframework.web.reactive.function.client.WebClient;
 import reactor.blockhound.BlockHound;
 import reactor.core.publisher.Mono;
 
@@ -47,6 +50,20 @@ final class UnderBlockHound {
 
     @RestController
     static class Handlers {
+        private final RateLimiters limiters;
+
+        /** Its provider is a stand-in, which answers on a thread that must not block. */
+        private final WebClient client = WebClient.builder()
+                .baseUrl("http://127.0.0.1")
+                .exchangeFunction(request -> Mono.delay(Duration.ofMillis(1))
+                        .map(later ->
+                                ClientResponse.create(HttpStatus.OK).body("ok").build()))
+                .build();
+
+        Handlers(RateLimiters limiters) {
+            this.limiters = limiters;
+        }
+
         @GetMapping("/{store}/{kind}")
         Mono<String> any() {
             return Mono.delay(Duration.ofMillis(1)).thenReturn("ok");
@@ -70,10 +87,30 @@ final class UnderBlockHound {
             return Mono.just(key);
         }
 
+        @GetMapping("/code/{store}/{kind}")
+        Mono<String> inCode(@PathVariable String store, @PathVariable String kind) {
+            return Mono.fromCompletionStage(
+                            limiters.policy(store + "-" + kind).reserveAsync("a", 1, Duration.ofMinutes(1)))
+                    .delayElement(Duration.ofMillis(1))
+                    .doOnNext(reservation -> {
+                        reservation.settle(2);
+                        reservation.close();
+                    })
+                    .thenReturn("ok");
+        }
+
+        @GetMapping("/client/{store}/{kind}")
+        Mono<String> outgoing(@PathVariable String store, @PathVariable String kind) {
+            return client.mutate()
+                    .filter(new RateLimitExchangeFilter(limiters, store + "-" + kind))
+                    .build()
+                    .get()
+                    .retrieve()
+                    .bodyToMono(String.class);
+        }
+
         @GetMapping("/control")
-        String control(ServerWebExchange exchange) {
-            var limiters =
-                    Objects.requireNonNull(exchange.getApplicationContext()).getBean(RateLimiters.class);
+        String control() {
             return String.valueOf(limiters.policy("redis-hot").tryAcquire("a"));
         }
     }
@@ -97,6 +134,8 @@ final class UnderBlockHound {
                 "logging.level.root=error"));
         List<String> paths = new ArrayList<>(List.of("/redis/plain", "/jdbc/mono"));
         for (String store : STORES) {
+            Stream.of("/code/%s/queue", "/code/%s/slots", "/client/%s/queue", "/client/%s/slots")
+                    .forEach(path -> paths.add(path.replace("%s", store)));
             POLICIES.forEach((kind, settings) -> {
                 paths.add("/" + store + "/" + kind);
                 for (String setting : (settings + ";store=" + store + ";paths=/" + store + "/" + kind).split(";", -1)) {
