@@ -84,7 +84,7 @@ final class FixedWindow extends LimitState {
 
     @Override
     boolean describe(long now, Usage.Charges out) {
-        long seen = settled();
+        long seen = currentMark();
         if (freshAt() > now) {
             long start = limit.windows.start(seen - 1);
             out.add(start - correction, seen - start);
@@ -94,7 +94,7 @@ final class FixedWindow extends LimitState {
 
     @Override
     void write(long now, LongConsumer out) {
-        out.accept(settled());
+        out.accept(currentMark());
     }
 
     @Override
@@ -121,12 +121,12 @@ final class FixedWindow extends LimitState {
     @Override
     long remaining(Limit asked, long at) {
         long start = asked.windows.start(at + correction);
-        return asked.permits() - (Math.max(settled(), start) - start);
+        return asked.permits() - (Math.max(currentMark(), start) - start);
     }
 
     @Override
     long freshAt() {
-        long seen = settled();
+        long seen = currentMark();
         return seen == UNUSED ? UNUSED : limit.windows.end(seen - 1) - correction;
     }
 
@@ -173,7 +173,8 @@ final class FixedWindow extends LimitState {
         return Math.min(to + (lastMark - from), windows.end(to));
     }
 
-    private long settled() {
+    /** Returns its mark, even once it has been retired. */
+    private long currentMark() {
         long seen = mark;
         return seen == RETIRED ? lastMark : seen;
     }

@@ -20,6 +20,8 @@ public final class Limit {
     private static final long MAX_SLIDING_WINDOW_PERMITS = 100_000;
     private static final long MAX_CONCURRENT = 10_000;
     private static final Duration MAX_PERIOD = Duration.ofDays(366);
+    private static final String PERIOD_OUT_OF_RANGE = "the period must be from 1 ms to a year";
+    private static final String NO_BURST = "only token-bucket has a burst, and this is ";
 
     /** Allows everything and counts nothing. */
     public static final Limit UNLIMITED =
@@ -67,19 +69,19 @@ public final class Limit {
     }
 
     static Limit concurrent(long calls) {
-        require(calls <= MAX_CONCURRENT, "concurrent allows up to 10000 calls");
+        require(calls <= MAX_CONCURRENT, "concurrent allows up to " + MAX_CONCURRENT + " calls");
         return new Limit(calls, Duration.ofSeconds(1), 0, Algorithm.TOKEN_BUCKET, 0, ZoneOffset.UTC, true);
     }
 
     static Limit ofMonths(long permits, long months) {
-        require(months >= 1 && months <= 12, "the period must be from 1 ms to a year");
+        require(months >= 1 && months <= 12, PERIOD_OUT_OF_RANGE);
         return of(permits, Duration.ofDays(30 * months), (int) months, Algorithm.FIXED_WINDOW);
     }
 
     private static Limit of(long permits, Duration period, int months, Algorithm algorithm) {
         require(
                 period.compareTo(Duration.ofMillis(1)) >= 0 && period.compareTo(MAX_PERIOD) <= 0,
-                "the period must be from 1 ms to a year");
+                PERIOD_OUT_OF_RANGE);
         require(period.toNanos() % 1_000_000 == 0, "the period must be a whole number of milliseconds");
         require(permits >= 0 && permits <= MAX_PERMITS, "permits must be from 0 to 10^12");
         require(permits <= period.toNanos(), "the rate must be at most 10^9 a second");
@@ -100,7 +102,7 @@ public final class Limit {
     public Limit withBurst(long burst) {
         require(!isUnlimited() && permits > 0, "a limit that is unlimited or 0 has no burst");
         require(!concurrent, "a concurrent limit has no burst");
-        require(algorithm == Algorithm.TOKEN_BUCKET, "only token-bucket has a burst, and this is " + algorithm);
+        require(algorithm == Algorithm.TOKEN_BUCKET, NO_BURST + algorithm);
         require(burst >= 1 && burst <= MAX_PERMITS, "burst must be from 1 to 10^12");
         require(burst <= ticks.maxPermits, "the burst must refill within 100 years");
         return new Limit(permits, period, months, algorithm, burst, zone);
@@ -113,10 +115,10 @@ public final class Limit {
         }
         require(!concurrent, "a concurrent limit has no algorithm");
         require(months == 0, "a month is always a fixed window; write 30 days to use " + algorithm);
-        require(ownBurst == 0, "only token-bucket has a burst, and this is " + algorithm);
+        require(ownBurst == 0, NO_BURST + algorithm);
         require(
                 algorithm != Algorithm.SLIDING_WINDOW || permits <= MAX_SLIDING_WINDOW_PERMITS,
-                "sliding-window allows up to 100000 permits; use sliding-counter for more");
+                "sliding-window allows up to " + MAX_SLIDING_WINDOW_PERMITS + " permits; use sliding-counter for more");
         return new Limit(permits, period, months, Objects.requireNonNull(algorithm), ownBurst, zone);
     }
 

@@ -139,6 +139,21 @@ public final class Limits {
         return longest;
     }
 
+    /** Returns the rate at {@link #longest}. There must be a rate. */
+    public Limit longestLimit() {
+        return each[longest];
+    }
+
+    /** Returns whether the rate at a position is a leaky bucket. */
+    public boolean isLeaky(int index) {
+        return each[index].isLeaky();
+    }
+
+    /** Returns whether the rate at a position is a token bucket or a leaky one. */
+    public boolean isBucket(int index) {
+        return each[index].isBucket();
+    }
+
     /** Returns the limit on calls in progress, if there is one. */
     public @Nullable Limit concurrent() {
         return concurrent;

@@ -61,7 +61,7 @@ final class TokenBucket extends LimitState {
     private long movesAt(Limit asked, long cost, long maxWait) {
         long nanosPerPermit = -Math.floorDiv(-asked.periodNanos, asked.permits());
         long bearable = limit.ticks.of(tolerated(asked, cost) + maxWait / nanosPerPermit);
-        return limit.ticks.startOf(Math.max(0, settled() - bearable));
+        return limit.ticks.startOf(Math.max(0, lastFullAt() - bearable));
     }
 
     @Override
@@ -116,7 +116,7 @@ final class TokenBucket extends LimitState {
     }
 
     private long inUse(long at) {
-        long debt = Math.max(0, settled() - limit.ticks.at(at));
+        long debt = Math.max(0, lastFullAt() - limit.ticks.at(at));
         return -Math.floorDiv(-debt, limit.ticks.perPermit);
     }
 
@@ -124,14 +124,14 @@ final class TokenBucket extends LimitState {
     boolean describe(long now, Usage.Charges out) {
         long permits = inUse(now);
         if (permits > 0) {
-            out.add(limit.ticks.startOf(Math.max(0, settled() - limit.ticks.of(permits))), permits);
+            out.add(limit.ticks.startOf(Math.max(0, lastFullAt() - limit.ticks.of(permits))), permits);
         }
         return true;
     }
 
     @Override
     void write(long now, LongConsumer out) {
-        out.accept(settled());
+        out.accept(lastFullAt());
     }
 
     @Override
@@ -142,7 +142,7 @@ final class TokenBucket extends LimitState {
 
     @Override
     long freshAt() {
-        return limit.ticks.startOf(settled());
+        return limit.ticks.startOf(lastFullAt());
     }
 
     @Override
@@ -150,7 +150,7 @@ final class TokenBucket extends LimitState {
         // A full bucket has no debt at its old rate, so the charge would move it to the new one.
         return freshAt() <= at && !isUnder(asked)
                 ? new TokenBucket(asked).freshAfter(asked, permits, at)
-                : limit.ticks.startOf(fullAfter(settled(), limit.ticks.of(permits), limit.ticks.at(at)));
+                : limit.ticks.startOf(fullAfter(lastFullAt(), limit.ticks.of(permits), limit.ticks.at(at)));
     }
 
     /**
@@ -186,7 +186,8 @@ final class TokenBucket extends LimitState {
                 .longValue();
     }
 
-    private long settled() {
+    /** Returns the tick at which it is full again, even once it has been retired. */
+    private long lastFullAt() {
         long seen = fullAt;
         return seen < 0 ? ~seen : seen;
     }

@@ -186,7 +186,7 @@ public class Usage {
     /** Returns permits of the {@link #take} of {@code cost} that returned {@code granted}, as far as they still count. */
     public final void refund(Limits limits, long permits, long cost, Decision granted, long now) {
         for (int i = 0; i < limits.each.length; i++) {
-            refund(limits, i, permits, cost, granted, now);
+            refundOne(limits, i, permits, cost, granted, now);
         }
     }
 
@@ -194,7 +194,7 @@ public class Usage {
     public final void refundTurns(Limits limits, long permits, long cost, Decision granted, long now) {
         for (int i = 0; i < limits.each.length; i++) {
             if (limits.each[i].isLeaky()) {
-                refund(limits, i, permits, cost, granted, now);
+                refundOne(limits, i, permits, cost, granted, now);
             }
         }
     }
@@ -258,15 +258,15 @@ public class Usage {
         }
         long latest = now + maxWait;
         if (limits.each.length == 1) {
-            return take(limits, 0, cost, now, earliest, latest, true) - now;
+            return takeOne(limits, 0, cost, now, earliest, latest, true) - now;
         }
         while (true) {
             // Looking first means that a refusal writes nothing, and that all limits are charged for the same moment.
             long at = earliest;
             for (int i = 1; i < limits.each.length; i++) {
-                at = take(limits, i, cost, now, at, latest, false);
+                at = takeOne(limits, i, cost, now, at, latest, false);
             }
-            at = take(limits, 0, cost, now, at, latest, true);
+            at = takeOne(limits, 0, cost, now, at, latest, true);
             if (at > latest || takeFromTheRest(limits, cost, now, at)) {
                 return at - now;
             }
@@ -275,9 +275,9 @@ public class Usage {
 
     private boolean takeFromTheRest(Limits limits, long cost, long now, long at) {
         for (int i = 1; i < limits.each.length; i++) {
-            if (take(limits, i, cost, now, at, at, true) != at) {
+            if (takeOne(limits, i, cost, now, at, at, true) != at) {
                 for (int taken = 0; taken < i; taken++) {
-                    refund(limits, taken, cost, cost, at, state(limits, taken).freshAt(), now);
+                    refundOne(limits, taken, cost, cost, at, state(limits, taken).freshAt(), now);
                 }
                 return false;
             }
@@ -285,7 +285,7 @@ public class Usage {
         return true;
     }
 
-    private long take(Limits limits, int index, long cost, long now, long earliest, long latest, boolean spend) {
+    private long takeOne(Limits limits, int index, long cost, long now, long earliest, long latest, boolean spend) {
         long own = cost - limits.credit(index);
         long at;
         do {
@@ -295,12 +295,12 @@ public class Usage {
         return at;
     }
 
-    private void refund(Limits limits, int index, long permits, long cost, Decision granted, long now) {
+    private void refundOne(Limits limits, int index, long permits, long cost, Decision granted, long now) {
         long freshAt = granted.epochNanos() + granted.quotas().get(index).resetNanos();
-        refund(limits, index, permits, cost, granted.epochNanos(), freshAt, now);
+        refundOne(limits, index, permits, cost, granted.epochNanos(), freshAt, now);
     }
 
-    private void refund(Limits limits, int index, long permits, long cost, long takenAt, long freshAt, long now) {
+    private void refundOne(Limits limits, int index, long permits, long cost, long takenAt, long freshAt, long now) {
         long own = cost - limits.credit(index);
         while (own > 0 && !state(limits, index).refund(Math.min(permits, own), own, takenAt, freshAt, now)) {
             Thread.onSpinWait();

@@ -2,7 +2,6 @@ package dev.ratelimit.spring.autoconfigure;
 
 import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
-import dev.ratelimit.Algorithm;
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.autoconfigure.RateLimitProperties.StoreType;
 import dev.ratelimit.spring.engine.Addresses;
@@ -223,7 +222,7 @@ final class PolicyReader {
         require(
                 limits.isUnlimited()
                         || (limits.longest() >= 0
-                                && limits.list().get(limits.longest()).algorithm() != Algorithm.LEAKY_BUCKET),
+                                && !limits.isLeaky(limits.longest())),
                 "warn-at",
                 text,
                 "A leaky bucket or a concurrent limit is never used up. Add a longer limit, such as 10000/month.");

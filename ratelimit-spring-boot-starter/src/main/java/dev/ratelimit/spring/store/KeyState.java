@@ -1,6 +1,5 @@
 package dev.ratelimit.spring.store;
 
-import dev.ratelimit.Algorithm;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Decision.Quota;
 import dev.ratelimit.Limits;
@@ -133,7 +132,7 @@ public class KeyState extends Usage {
     }
 
     private static boolean longestIsLeaky(Limits limits) {
-        return limits.list().get(limits.longest()).algorithm() == Algorithm.LEAKY_BUCKET;
+        return limits.isLeaky(limits.longest());
     }
 
     /** Lets a key be warned again once it has regained a tenth of its limit, so that hovering gives one warning. */

@@ -51,7 +51,7 @@ public abstract class Keyspace {
 
     /** Returns what gives a key a {@link Credit} until its longest limit's window ends, or else for one period. */
     public final Change credit(String id, Limits limits, long permits) {
-        Limit longest = limits.list().get(limits.longest());
+        Limit longest = limits.longestLimit();
         long offset = clockOffset();
         long now = clock.epochNanos() + offset;
         long toWall = windowOffset();

@@ -1,6 +1,5 @@
 package dev.ratelimit.spring.store.serialized;
 
-import dev.ratelimit.Algorithm;
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limit;
 import dev.ratelimit.Limits;
@@ -120,11 +119,13 @@ final class StoredKey extends KeyState {
     /** A lease leaves half of what there is to other instances. A leaky bucket stores nothing, and lends a moment's flow. */
     private long spare(Acquire request) {
         long spare = creditAt(now).permits() > 0 ? 0 : request.lease();
-        for (Decision.Quota quota : look(request.limits(), 0, 0, now).quotas()) {
+        List<Decision.Quota> quotas = look(request.limits(), 0, 0, now).quotas();
+        for (int i = 0; i < quotas.size(); i++) {
+            Decision.Quota quota = quotas.get(i);
             Limit limit = quota.limit();
             spare = Math.min(
                     spare,
-                    limit.algorithm() == Algorithm.LEAKY_BUCKET
+                    request.limits().isLeaky(i)
                             ? limit.permits() * LEAKY_LOAN / limit.period().toNanos()
                             : (quota.remaining() - request.cost()) / 2);
         }

@@ -38,7 +38,7 @@ final class Journal {
      */
     void add(int index, long permits, long at, long wholeAt) {
         Limit limit = limits.list().get(index);
-        boolean isBucket = limit.algorithm() == Algorithm.TOKEN_BUCKET || limit.algorithm() == Algorithm.LEAKY_BUCKET;
+        boolean isBucket = limits.isBucket(index);
         long date = dateOf(limit, at);
         long total = permits + remove(entry -> entry.limit() == index && (isBucket || entry.at() == date));
         long counts = limit.period().toNanos() * (limit.algorithm() == Algorithm.SLIDING_WINDOW ? 1 : 2);

@@ -1,6 +1,5 @@
 package dev.ratelimit.spring.store.shared;
 
-import dev.ratelimit.Algorithm;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Change;
 import dev.ratelimit.spring.store.Keyspace;
@@ -112,7 +111,7 @@ final class LocalKeys {
     }
 
     private static long paidAtGrant(Result grant, int index) {
-        boolean isLeaky = grant.request().limits().list().get(index).algorithm() == Algorithm.LEAKY_BUCKET;
+        boolean isLeaky = grant.request().limits().isLeaky(index);
         return grant.request().hold() == 0 || isLeaky ? grant.permits() : 0;
     }
 
