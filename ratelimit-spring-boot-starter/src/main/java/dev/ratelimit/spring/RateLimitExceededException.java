@@ -9,7 +9,10 @@ public final class RateLimitExceededException extends RuntimeException {
 
     private final String policy;
     private final transient Decision decision;
+    
+    /** The decision is not serialized, and the message needs this. */
     private final boolean storeUnavailable;
+
     private final boolean outgoing;
 
     /** Creates the refusal of a policy, such as one that {@link KeyedRateLimiter#decide} returned. */

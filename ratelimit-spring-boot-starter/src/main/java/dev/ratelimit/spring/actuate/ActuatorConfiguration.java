@@ -6,7 +6,6 @@ import dev.ratelimit.spring.store.shared.SharedStores;
 import io.micrometer.core.instrument.binder.MeterBinder;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
-import org.springframework.boot.actuate.endpoint.EndpointId;
 import org.springframework.boot.actuate.endpoint.OperationFilter;
 import org.springframework.boot.actuate.endpoint.OperationType;
 import org.springframework.boot.actuate.endpoint.web.PathMappedEndpoints;
@@ -63,7 +62,7 @@ public final class ActuatorConfiguration {
         @Bean
         OperationFilter<WebOperation> rateLimitWritesOnRequest(Environment environment) {
             return (operation, endpoint, defaultAccess) -> operation.getType() == OperationType.READ
-                    || !endpoint.equals(EndpointId.of(RateLimitsEndpoint.ID))
+                    || !endpoint.equals(RateLimitsEndpoint.ENDPOINT_ID)
                     || !environment
                             .getProperty("management.endpoint.ratelimits.access", "")
                             .isBlank();

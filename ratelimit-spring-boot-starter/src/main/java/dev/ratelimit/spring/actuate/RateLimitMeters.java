@@ -28,8 +28,8 @@ final class RateLimitMeters implements MeterBinder {
 
     @Override
     public void bindTo(MeterRegistry registry) {
-        policies.forEach(policy -> bind(policy, registry));
-        stores.forEach(store -> bind(store.status(), Tags.of("store", store.type()), registry));
+        policies.onEach(policy -> bind(policy, registry));
+        stores.onEach(store -> bind(store.status(), Tags.of("store", store.type()), registry));
     }
 
     private static void bind(StoreStatus store, Tags tags, MeterRegistry registry) {

@@ -1,5 +1,11 @@
 package dev.ratelimit.spring.actuate;
 
+import org.springframework.boot.actuate.endpoint.EndpointId;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.actuate.endpoint.web.PathMappedEndpoints;
+import java.util.stream.Stream;
+
+
 import dev.ratelimit.spring.admin.LiveChanges;
 import dev.ratelimit.spring.admin.NotSharedException;
 import dev.ratelimit.spring.admin.Setting;
@@ -38,6 +44,8 @@ public final class RateLimitsEndpoint {
     /** The endpoint's name in the actuator. */
     static final String ID = "ratelimits";
 
+    static final EndpointId ENDPOINT_ID = EndpointId.of(ID);
+
     /** The parameter that the path supplies. */
     static final String SELECTOR = "policyName";
 
@@ -49,6 +57,13 @@ public final class RateLimitsEndpoint {
     RateLimitsEndpoint(Policies policies, LiveChanges changes) {
         this.policies = policies;
         this.changes = changes;
+    }
+
+    /** Returns the patterns of the paths that take writes. */
+    static Stream<String> writePatterns(ObjectProvider<PathMappedEndpoints> endpoints) {
+        return endpoints.stream()
+                .flatMap(paths -> Stream.ofNullable(paths.getPath(ENDPOINT_ID)))
+                .map(path -> path + "/{" + SELECTOR + "}");
     }
 
     /** Reports every policy. */
@@ -68,7 +83,7 @@ public final class RateLimitsEndpoint {
             }
             RefusedKeys.Entry known = identify(policy, key);
             Map<String, Object> report = Reports.state(policy, known, tier == null ? known.tier() : tier(policy, tier));
-            if (isCutOff(policy)) {
+            if (!probeStore(policy)) {
                 report.put("degraded", true);
             }
             return report;
@@ -81,9 +96,7 @@ public final class RateLimitsEndpoint {
             @Selector String policyName, @Nullable String key, SecurityContext security) {
         return on(policyName, policy -> {
             RefusedKeys.Entry known = identify(policy, key);
-            if (isCutOff(policy)) {
-                throw new NotSharedException();
-            }
+            requireStore(policy);
             policy.keys().reset(known.key());
             log.info("Rate limit policy '" + policy.name() + "': key " + LogText.quoted(known.shown()) + " reset by "
                     + operator(security));
@@ -143,9 +156,7 @@ public final class RateLimitsEndpoint {
             throw new IllegalArgumentException("The key has no limit in tier " + tier.name()
                     + ", so this would change nothing. If it is in another tier, name that.");
         }
-        if (isCutOff(policy)) {
-            throw new NotSharedException();
-        }
+        requireStore(policy);
         if (grant != null) {
             policy.keys().grant(key.key(), tier, amount);
         } else {
@@ -157,15 +168,21 @@ public final class RateLimitsEndpoint {
         return Reports.state(policy, key, tier);
     }
 
-    /** A store hides an outage from its callers, as requests need. An operator has to be told. */
-    private static boolean isCutOff(Policy policy) {
+    private static void requireStore(Policy policy) {
+        if (!probeStore(policy)) {
+            throw new NotSharedException();
+        }
+    }
+
+    /** Returns whether the store answers. It hides an outage from requests, but an operator has to be told. */
+    private static boolean probeStore(Policy policy) {
         try {
-            if (policy.spec().store() instanceof OverrideStore overrides) {
-                overrides.read();
+            if (policy.spec().store() instanceof OverrideStore shared) {
+                shared.overrides();
             }
-            return false;
-        } catch (RuntimeException e) {
             return true;
+        } catch (RuntimeException e) {
+            return false;
         }
     }
 

@@ -4,10 +4,8 @@ import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
-import org.springframework.boot.actuate.endpoint.EndpointId;
 import org.springframework.boot.actuate.endpoint.web.PathMappedEndpoints;
 import org.springframework.core.Ordered;
 import org.springframework.http.HttpMethod;
@@ -34,9 +32,7 @@ final class ReactiveWrites implements WebFilter, Ordered {
     ReactiveWrites(ObjectProvider<PathMappedEndpoints> endpoints) {
         PathPatternParser parser = new PathPatternParser();
         parser.setCaseSensitive(false);
-        patterns = SingletonSupplier.of(() -> endpoints.stream()
-                .flatMap(paths -> Stream.ofNullable(paths.getPath(EndpointId.of(RateLimitsEndpoint.ID))))
-                .map(path -> parser.parse(path + "/{" + RateLimitsEndpoint.SELECTOR + "}"))
+        patterns = SingletonSupplier.of(() -> RateLimitsEndpoint.writePatterns(endpoints).map(parser::parse)
                 .toList());
     }
 

@@ -36,7 +36,7 @@ final class StrictWrites implements OperationInvokerAdvisor {
     @Override
     public OperationInvoker apply(
             EndpointId endpoint, OperationType type, OperationParameters parameters, OperationInvoker invoker) {
-        if (type == OperationType.READ || !endpoint.equals(EndpointId.of(RateLimitsEndpoint.ID))) {
+        if (type == OperationType.READ || !endpoint.equals(RateLimitsEndpoint.ENDPOINT_ID)) {
             return invoker;
         }
         List<String> known = parameters.stream()

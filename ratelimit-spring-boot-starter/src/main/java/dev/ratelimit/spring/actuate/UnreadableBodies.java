@@ -5,7 +5,6 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.nio.charset.StandardCharsets;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
-import org.springframework.boot.actuate.endpoint.EndpointId;
 import org.springframework.boot.actuate.endpoint.web.PathMappedEndpoints;
 import org.springframework.core.Ordered;
 import org.springframework.http.MediaType;
@@ -40,9 +39,7 @@ final class UnreadableBodies implements HandlerExceptionResolver, Ordered {
 
     private boolean isForTheEndpoint(HttpServletRequest request) {
         Object pattern = request.getAttribute(HandlerMapping.BEST_MATCHING_PATTERN_ATTRIBUTE);
-        return endpoints.stream()
-                .map(paths -> paths.getPath(EndpointId.of(RateLimitsEndpoint.ID)))
-                .anyMatch(path -> (path + "/{" + RateLimitsEndpoint.SELECTOR + "}").equals(pattern));
+        return RateLimitsEndpoint.writePatterns(endpoints).anyMatch(each -> each.equals(pattern));
     }
 
     /** Ahead of any advice that would map every exception to a 500. */

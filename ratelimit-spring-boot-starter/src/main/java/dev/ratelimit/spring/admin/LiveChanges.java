@@ -22,7 +22,7 @@ import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
 public final class LiveChanges implements SmartLifecycle {
 
     /** Operators find all writes under the endpoint's category. */
-    private static final Log log = LogFactory.getLog("dev.ratelimit.spring.actuate.LiveChanges");
+    private static final Log log = LogFactory.getLog("dev.ratelimit.spring.actuate");
 
     private static final Duration POLL = Duration.ofSeconds(1);
 
@@ -60,8 +60,8 @@ public final class LiveChanges implements SmartLifecycle {
     public void reconfigure(Runnable task) {
         lock.lock();
         try {
-            // The task may bring a replaced value back, and a doubt raised since the last read would pass for an
-            // answer.
+            // Read first. Otherwise, if the task restores an old value, SharedSettings would take a new doubt as
+            // proof that an instance still follows the change.
             followIfShared();
             Map<Setting, String> before = new LinkedHashMap<>();
             allSettings().forEach(setting -> before.put(setting, setting.current()));
@@ -133,7 +133,7 @@ public final class LiveChanges implements SmartLifecycle {
     }
 
     /** As {@link #noteUse}, but a caller that may not wait leaves the reading to the poller's thread. */
-    private CompletableFuture<?> catchUp(boolean mayWait) {
+    private CompletableFuture<?> readMissed(boolean mayWait) {
         ThreadPoolTaskScheduler scheduler = poller;
         if (mayWait) {
             noteUse();
@@ -154,7 +154,7 @@ public final class LiveChanges implements SmartLifecycle {
     }
 
     void poll() {
-        policies.all().forEach(policy -> policy.beforeNextUse(this::catchUp));
+        policies.all().forEach(policy -> policy.missedChanges().beforeNextUse(this::readMissed));
         if (pollsSinceUse.incrementAndGet() % POLLS_BETWEEN_IDLE_READS == 0 || !isIdle()) {
             follow(Objects.requireNonNull(shared));
         }

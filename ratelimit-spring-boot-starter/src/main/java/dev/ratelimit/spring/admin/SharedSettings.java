@@ -68,7 +68,7 @@ final class SharedSettings {
                         ? null
                         : new LiveChange(stamp(), setting.configured(), value).text())));
         failed.addAll(writes);
-        writes.forEach(write -> store.post(write.id(), write.after()));
+        writes.forEach(write -> store.setOverride(write.id(), write.after()));
         failed.clear();
         writes.forEach(write -> followed.compute(write.id(), (id, before) -> write.after()));
     }
@@ -94,13 +94,13 @@ final class SharedSettings {
             if (setting == null || !change.suits(setting)) {
                 followed.remove(id);
                 if (!doubted) {
-                    store.post(DOUBT + id, change.stamp() + " " + stamp());
+                    store.setOverride(DOUBT + id, change.stamp() + " " + stamp());
                 }
             } else if (!doubted || followed.containsKey(id) || wasAnswered(id, change, doubt)) {
                 followed.put(id, text);
                 values.put(setting, change.value());
                 if (!doubt.isEmpty()) {
-                    store.post(DOUBT + id, null);
+                    store.setOverride(DOUBT + id, null);
                 }
             }
         });
@@ -118,10 +118,10 @@ final class SharedSettings {
     }
 
     private Map<String, String> read() {
-        Map<String, String> changes = new HashMap<>(store.read());
+        Map<String, String> changes = new HashMap<>(store.overrides());
         for (Write write : failed) {
             if (Objects.equals(changes.get(write.id()), write.after())) {
-                store.post(write.id(), write.before());
+                store.setOverride(write.id(), write.before());
                 changes.compute(write.id(), (id, after) -> write.before());
             }
         }

@@ -55,7 +55,7 @@ public final class AnnotationSettings {
         reading(attribute.where, attribute.text, () -> {
             Tier tier = Tier.byDefault(Limits.parse(
                     resolve(attribute), policy.algorithm(), policy.spec().zone()));
-            if (!tier.configured().equals(policy.spec().tiers().get(0).configured())) {
+            if (!tier.configured().equals(policy.spec().defaultTier().configured())) {
                 requireFit(policy, List.of(tier));
                 policy.configure(List.of(tier), policy.configuredMode(), policy.algorithm());
             }

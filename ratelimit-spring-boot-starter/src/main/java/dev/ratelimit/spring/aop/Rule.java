@@ -48,7 +48,7 @@ record Rule(
     boolean needsCall() {
         boolean readsArguments =
                 !expressions.isEmpty() || !(cost == null || cost instanceof FixedCost) || fallback != null;
-        boolean asksResolver = key.has(Kind.BEAN) || policy.spec().tiers().size() > 1;
+        boolean asksResolver = key.has(Kind.BEAN) || policy.spec().hasTiers();
         boolean couldBan =
                 !policy.spec().options().bans().isEmpty() && policy.spec().countOnly() == null;
         return readsArguments || asksResolver || couldBan || key.has(Kind.PARAM);

@@ -67,12 +67,12 @@ final class PolicyConfiguration {
     OpenApiConfiguration.Settings rateLimitOpenApiSettings(RateLimitProperties properties, ApplicationContext context) {
         return new OpenApiConfiguration.Settings(
                 properties.openapi().enabled(),
-                WebResolvers.names(context, RejectionHandler.class).isEmpty());
+                ApplicationBeans.names(context, RejectionHandler.class).isEmpty());
     }
 
     @Bean
     Defaults rateLimitDefaults(RateLimitProperties properties, ApplicationContext context) {
-        WebResolvers.requireFit(context);
+        ApplicationBeans.requireFit(context);
         return new Defaults(
                 reading(
                         "ratelimit.store",
@@ -80,7 +80,7 @@ final class PolicyConfiguration {
                         () -> StoreConfiguration.store(properties.store(), context)),
                 properties.onStoreFailure(),
                 zone(properties.zone()),
-                WebResolvers.keyResolvers(context));
+                ApplicationBeans.keyResolvers(context));
     }
 
     @Bean
@@ -89,8 +89,8 @@ final class PolicyConfiguration {
     }
 
     @Bean
-    LateResolver rateLimitLateResolver(ObjectProvider<LimitResolver> resolver) {
-        return new LateResolver(resolver);
+    LazyLimitResolver rateLimitLazyLimitResolver(ObjectProvider<LimitResolver> resolver) {
+        return new LazyLimitResolver(resolver);
     }
 
     @Bean
@@ -99,14 +99,14 @@ final class PolicyConfiguration {
             RateLimitProperties properties,
             Defaults defaults,
             HeapBound bound,
-            LateResolver limitResolver,
+            LazyLimitResolver limitResolver,
             ApplicationContext context) {
         boolean hasLimitResolver =
-                !WebResolvers.names(context, LimitResolver.class).isEmpty();
+                !ApplicationBeans.names(context, LimitResolver.class).isEmpty();
         Policies policies = new Policies(
                 maxWaiting(properties, context),
                 bound,
-                event -> context.publishEvent(new Announcement(context, event)),
+                event -> context.publishEvent(new KeyLimitedPayload(context, event)),
                 context::publishEvent,
                 hasLimitResolver ? limitResolver::resolve : null);
         boolean hasResolver = choosesTiers(context);
@@ -120,7 +120,7 @@ final class PolicyConfiguration {
 
     /** Returns whether the application has a resolver that can put a caller in a tier. */
     static boolean choosesTiers(ListableBeanFactory beans) {
-        return !WebResolvers.names(beans, LimitResolver.class).isEmpty() || WebResolvers.chooseTiers(beans);
+        return !ApplicationBeans.names(beans, LimitResolver.class).isEmpty() || ApplicationBeans.hasTierResolver(beans);
     }
 
     private static ZoneId zone(String text) {
@@ -144,7 +144,7 @@ final class PolicyConfiguration {
         if (configured != null) {
             return configured;
         }
-        if (WebResolvers.isReactive(context)) {
+        if (ApplicationBeans.isReactive(context)) {
             return WAITING_WITHOUT_THREADS;
         }
         Environment environment = context.getEnvironment();

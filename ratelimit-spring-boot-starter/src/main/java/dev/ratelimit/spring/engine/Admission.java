@@ -50,7 +50,7 @@ public final class Admission {
      */
     public @Nullable Claim admit(List<Claim> asked) {
         List<Claim> stage = unpaid(asked);
-        Claim refusing = stage.isEmpty() ? null : BlockingDecision.decide(new Stage(stage, room, true));
+        Claim refusing = stage.isEmpty() ? null : BlockingDecision.decide(new Stage(stage, room, Waiting.ON_THREAD));
         add(stage);
         return refusing;
     }
@@ -65,7 +65,7 @@ public final class Admission {
     public CompletableFuture<@Nullable Claim> admitAsync(
             List<Claim> asked, boolean mayBlock, Executor executor, CompletableFuture<?> abandoned) {
         List<Claim> stage = unpaid(asked);
-        return decideAsync(stage, new AsyncDecision(new Stage(stage, room, false), executor, abandoned), mayBlock);
+        return decideAsync(stage, Waiting.UNCOUNTED, mayBlock, executor, abandoned);
     }
 
     /** As {@link #admitAsync}, for a request of a server without a thread for each. It counts toward {@code max-waiting}. */
@@ -74,11 +74,12 @@ public final class Admission {
         List<Claim> stage = unpaid(asked);
         return stage.isEmpty()
                 ? CompletableFuture.completedFuture(null)
-                : decideAsync(stage, new AsyncDecision(Stage.ofAsyncRequest(stage, room), executor, abandoned), false);
+                : decideAsync(stage, Waiting.ON_CONNECTION, false, executor, abandoned);
     }
 
     private CompletableFuture<@Nullable Claim> decideAsync(
-            List<Claim> stage, AsyncDecision decision, boolean mayBlock) {
+            List<Claim> stage, Waiting waiting, boolean mayBlock, Executor executor, CompletableFuture<?> abandoned) {
+        AsyncDecision decision = new AsyncDecision(new Stage(stage, room, waiting), executor, abandoned);
         decision.start(mayBlock);
         return decision.result.whenComplete((refusing, failure) -> add(stage));
     }

@@ -8,14 +8,10 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** Decides a stage with no thread to wait on. After any wait it goes on in an executor, where listeners may block. */
 final class AsyncDecision {
-    /** A test's clock can jump, so it is read this often. */
-    private static final long SLICE = TimeUnit.MILLISECONDS.toNanos(50);
-
     /** Completes with the claim that refuses, if any does. */
     final CompletableFuture<@Nullable Claim> result = new CompletableFuture<>();
 
@@ -41,7 +37,7 @@ final class AsyncDecision {
             if (wait != null) {
                 after(wait, this::ask);
             } else if (mayBlock) {
-                accept(stage.question().await());
+                accept(stage.nextCall().await());
             } else {
                 ask();
             }
@@ -49,11 +45,11 @@ final class AsyncDecision {
     }
 
     private void ask() {
-        CompletableFuture<List<Result>> answer = stage.question().execute();
-        if (answer.isDone()) {
-            accept(answer.join());
+        CompletableFuture<List<Result>> results = stage.nextCall().execute();
+        if (results.isDone()) {
+            accept(results.join());
         } else {
-            then(answer, () -> accept(answer.join()));
+            then(results, () -> accept(results.join()));
         }
     }
 
@@ -89,7 +85,7 @@ final class AsyncDecision {
 
     private void after(Wait wait, long left, Runnable next) {
         TimeSource clock = wait.claim().policy.clock;
-        long slice = clock == TimeSource.system() ? left : Math.min(left, SLICE);
+        long slice = clock == TimeSource.system() ? left : Math.min(left, Stage.SLICE);
         CompletableFuture<?> due =
                 wait.turn() != null ? wait.turn() : Timers.completeAfter(slice, new CompletableFuture<>());
         then(CompletableFuture.anyOf(due, abandoned, Objects.requireNonNullElse(stage.shutdown(), due)), () -> {

@@ -26,7 +26,7 @@ public final class AsyncReservation {
     /** Whoever completes the result first, as a cancellation or a timeout does, has given the claim up. */
     static CompletableFuture<Reservation> of(Admission admission, Claim claim, Executor afterWait) {
         CompletableFuture<Reservation> result = new CompletableFuture<>();
-        CompletableFuture<?> caughtUp = claim.policy.catchUp(false);
+        CompletableFuture<?> caughtUp = claim.policy.missedChanges().read(false);
         // An instance that has been idle first reads the live changes, so the claim is made anew under those.
         var unused = caughtUp.thenComposeAsync(
                         done -> decide(admission, claim.copy(), afterWait, result),

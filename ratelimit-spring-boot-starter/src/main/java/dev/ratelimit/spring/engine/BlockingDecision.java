@@ -4,14 +4,10 @@ import dev.ratelimit.TimeSource;
 import dev.ratelimit.spring.engine.Stage.Wait;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** Decides a stage on the caller's thread. */
 final class BlockingDecision {
-    /** How soon a sleeping request notices a shutdown. */
-    private static final long SLICE = TimeUnit.MILLISECONDS.toNanos(50);
-
     private BlockingDecision() {}
 
     /** Returns the claim that refuses, if any does. An interrupt ends the wait with a refusal, and the thread keeps it. */
@@ -23,7 +19,7 @@ final class BlockingDecision {
                     stage.giveUp(wait);
                     return stage.count();
                 }
-                wait = stage.accept(stage.question().await());
+                wait = stage.accept(stage.nextCall().await());
             } while (wait != null);
             for (Wait turn : stage.turns()) {
                 if (!await(stage, turn)) {
@@ -50,8 +46,8 @@ final class BlockingDecision {
             } else {
                 // A test's clock may stand still, so each slice counts whatever the clock says.
                 for (long left = wait.until() - clock.epochNanos(); left > 0 && !shutdown.isDone(); ) {
-                    clock.sleepUntil(Math.min(wait.until(), clock.epochNanos() + Math.min(left, SLICE)));
-                    left = Math.min(left - SLICE, wait.until() - clock.epochNanos());
+                    clock.sleepUntil(Math.min(wait.until(), clock.epochNanos() + Math.min(left, Stage.SLICE)));
+                    left = Math.min(left - Stage.SLICE, wait.until() - clock.epochNanos());
                 }
             }
             return !stage.isShuttingDown();

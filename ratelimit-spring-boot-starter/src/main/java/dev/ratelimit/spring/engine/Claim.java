@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.engine;
 
+import dev.ratelimit.spring.store.Operation;
+
+
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.RateLimitExceededException;
@@ -10,14 +13,12 @@ import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.Result.Status;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** What one request asks of one policy, and what became of it. One thread decides it, and any may then settle it. */
 public final class Claim {
-    /** Stores count in doubles, whose whole numbers end a little higher. */
-    private static final long HOLD_ID_BOUND = 1L << 52;
+    
 
     /**
      * How far ahead code reserves. It waits in line for a turn that is further off, because a reservation makes all later
@@ -128,7 +129,7 @@ public final class Claim {
     void ask(List<Acquire> requests, boolean mayQueue, long waited) {
         Intent intent = mode == Mode.SHADOW ? Intent.TRY : Intent.TAKE;
         if (asksForSlot && slot != null) {
-            requests.add(slot.request(intent, newHold()));
+            requests.add(slot.request(intent, Operation.newId()));
         }
         if (!rates.isUnlimited()) {
             // A cost that can never fit as a whole must not look as if it could in two parts.
@@ -136,38 +137,36 @@ public final class Claim {
             // A shadow policy takes its place in the queue as it would for real, and only skips the waiting.
             long maxWaitNow = mayQueue || mode == Mode.SHADOW ? Math.max(0, maxWait - waited) : 0;
             maxWaitNow = isFromCode ? Math.min(maxWaitNow, LONGEST_QUEUE_IN_CODE) : maxWaitNow;
-            long hold = countOnly() == null ? 0 : newHold();
+            long hold = countOnly() == null ? 0 : Operation.newId();
             Keyspace keys = policy.keyspace();
             requests.add(new Acquire(
                     keys, keys.id(key), intent, rates, permits, maxWait, maxWaitNow, hold, 0, policy.warnAt(mode)));
         }
     }
 
-    private static long newHold() {
-        return ThreadLocalRandom.current().nextLong(1, HOLD_ID_BOUND);
-    }
+    
 
-    /** Takes its answers from a position on, and returns the position after them. */
-    int accept(List<Result> answers, int from) {
+    /** Takes its results from a position on, and returns the position after them. */
+    int accept(List<Result> results, int from) {
         int next = from;
         if (asksForSlot && slot != null) {
-            slot.accept(answers.get(next++));
+            slot.accept(results.get(next++));
         }
-        learn(rates.isUnlimited() ? null : answers.get(next++));
+        learn(rates.isUnlimited() ? null : results.get(next++));
         if (result != null) {
             warnIfCrossed(result);
         }
         return next;
     }
 
-    private void learn(@Nullable Result answer) {
-        result = answer;
-        Decision ofRates = answer == null ? Decision.UNLIMITED : answer.decision();
+    private void learn(@Nullable Result latest) {
+        result = latest;
+        Decision ofRates = latest == null ? Decision.UNLIMITED : latest.decision();
         decision = slot == null ? ofRates : slot.join(ofRates);
     }
 
-    void warnIfCrossed(Result answer) {
-        policy.warnIfCrossed(key, answer);
+    void warnIfCrossed(Result latest) {
+        policy.warnIfCrossed(key, latest);
     }
 
     /** Returns a peek at the wait for the same request again, or null if its decision already gives that wait. */
@@ -238,7 +237,7 @@ public final class Claim {
 
     /** Counts its decision in the meters, and announces a key that starts being refused. */
     void count() {
-        // In earnest, a request that only undecided ones are keeping out would have waited for them.
+        // In enforce mode, a request that only undecided ones are keeping out would have waited for them.
         if (decision.allowed() || (mode == Mode.SHADOW && isBusy() && !lacksSlot())) {
             if (paidEarlier == 0 && mode != Mode.OFF) {
                 tier.allowed.increment();

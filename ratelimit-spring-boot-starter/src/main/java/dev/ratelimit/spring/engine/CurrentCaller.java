@@ -81,7 +81,7 @@ public final class CurrentCaller {
         key.parts().stream()
                 .filter(part -> part.kind() == Kind.HEADER || part.kind() == Kind.BEAN)
                 .forEach(keptParts::add);
-        if (policy.spec().tiers().size() > 1) {
+        if (policy.spec().hasTiers()) {
             keptTiers.add(policy.name());
         }
     }

@@ -1,6 +1,5 @@
 package dev.ratelimit.spring.engine;
 
-import dev.ratelimit.Limits;
 import dev.ratelimit.spring.KeyLimitedEvent;
 import dev.ratelimit.spring.KeyedRateLimiter;
 import dev.ratelimit.spring.LimitResolver;
@@ -110,7 +109,7 @@ public final class Policies {
     }
 
     /** Tells a listener of every policy, present and future. A lazy bean's annotations can add one at any time. */
-    public synchronized void forEach(Consumer<Policy> listener) {
+    public synchronized void onEach(Consumer<Policy> listener) {
         all().forEach(listener);
         listeners.add(listener);
     }
@@ -147,11 +146,9 @@ public final class Policies {
         all().forEach(policy -> policy.keys().resetAll());
     }
 
-    /** Learns of limits that a policy may come to apply. */
-    void expect(Limits limits) {
-        if (limits.concurrent() != null) {
-            mayHaveSlots = true;
-        }
+    /** Learns that a policy may have slots, so that each request need not ask them all. */
+    void expectSlots() {
+        mayHaveSlots = true;
     }
 
     /** Returns false for as long as no policy has had a concurrent limit. */
@@ -164,7 +161,7 @@ public final class Policies {
         needsDetachedCallers = true;
     }
 
-    public boolean needDetachedCallers() {
+    public boolean needsDetachedCallers() {
         return needsDetachedCallers;
     }
 
@@ -174,7 +171,7 @@ public final class Policies {
     }
 
     /** Returns whether any policy counts only some outcomes. Those that annotations add later never do. */
-    public boolean dependOnOutcomes() {
+    public boolean dependsOnOutcomes() {
         return all().stream().anyMatch(policy -> policy.spec().countOnly() != null);
     }
 }

@@ -10,13 +10,11 @@ import dev.ratelimit.spring.engine.KeyPart.Kind;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.Result;
-import dev.ratelimit.spring.support.EventLoops;
 import dev.ratelimit.spring.support.LogOnce;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
@@ -31,7 +29,7 @@ public final class Policy {
 
     private static final long LEAKY_BUCKET_WAIT = TimeUnit.SECONDS.toNanos(1);
     private static final Tier UNLIMITED = Tier.byDefault(Limits.NONE);
-    private static final CompletableFuture<?> UP_TO_DATE = CompletableFuture.completedFuture(true);
+    
 
     final TimeSource clock;
     final RefusedKeys refusedKeys;
@@ -43,6 +41,7 @@ public final class Policy {
     /** Counts the decisions under all limits that a {@link LimitResolver} gives as text. */
     final Tier custom;
 
+    private final MissedChanges missedChanges = new MissedChanges();
     private final PolicySpec spec;
     private final Policies all;
     private final Keyspace keyspace;
@@ -57,17 +56,19 @@ public final class Policy {
     private volatile Mode mode;
     private volatile Mode configuredMode;
     private volatile Algorithm algorithm;
-    private volatile @Nullable Function<Boolean, CompletableFuture<?>> beforeNextUse;
+    
+    /** False for as long as it has had no concurrent limit. */
+    private volatile boolean mayHaveSlots;
 
     Policy(PolicySpec spec, Policies all) {
         this.spec = spec;
         this.all = all;
         this.keyspace = spec.store().open(spec.options());
         this.clock = keyspace.clock;
-        this.refusedKeys = new RefusedKeys(all.bound, clock, spec.tiers().get(0));
+        this.refusedKeys = new RefusedKeys(all.bound, clock, spec.defaultTier());
         this.keyedByAddress = spec.key().parts().size() == 1 && spec.key().has(Kind.IP);
         this.slots = new Slots(spec);
-        this.tiers = rank(spec.tiers());
+        this.tiers = rank(spec);
         this.custom = Objects.requireNonNullElseGet(tiers.named(Tier.CUSTOM), Tier::custom);
         this.mode = spec.mode();
         this.configuredMode = spec.mode();
@@ -78,8 +79,8 @@ public final class Policy {
         spec.tiers().forEach(tier -> prepareFor(tier.configured()));
     }
 
-    private static Tiers rank(List<Tier> tiers) {
-        return new Tiers(tiers.get(0), tiers.subList(1, tiers.size()));
+    private static Tiers rank(PolicySpec spec) {
+        return new Tiers(spec.defaultTier(), spec.otherTiers());
     }
 
     /**
@@ -138,12 +139,9 @@ public final class Policy {
         return Acquire.peek(keyspace, keyspace.id(key), limits, cost, maxWait);
     }
 
-    /** Returns where its keys may have state, on this instance or on another. */
+    /** Returns where its keys may have state. A resolver may have given a concurrent limit on another instance only. */
     List<Keyspace> keyspaces() {
-        boolean mayHaveSlots = slots.areOpen()
-                || resolved != null
-                || spec.tiers().stream().anyMatch(tier -> tier.limits().concurrent() != null);
-        return mayHaveSlots ? List.of(keyspace, slots.keyspace()) : List.of(keyspace);
+        return mayHaveSlots || resolved != null ? List.of(keyspace, slots.keyspace()) : List.of(keyspace);
     }
 
     /** Forgets usage, bans, counts and live changes. For tests: meters must never count down in production. */
@@ -207,13 +205,16 @@ public final class Policy {
 
     private void prepareFor(Limits limits) {
         keyspace.requireRoomFor(limits);
-        all.expect(limits);
+        if (limits.concurrent() != null) {
+            mayHaveSlots = true;
+            all.expectSlots();
+        }
     }
 
     /** Changes a tier's limits at once. Permits already used stay used. */
     public synchronized void change(Tier tier, Limits limits) {
         tier.change(limits);
-        tiers = rank(spec.tiers());
+        tiers = rank(spec);
         refusedKeys.rearmAll();
     }
 
@@ -235,7 +236,7 @@ public final class Policy {
             prepareFor(tier.configured());
         }
         updated.forEach(tier -> Objects.requireNonNull(tiers.named(tier.name())).configureAs(tier));
-        tiers = rank(spec.tiers());
+        tiers = rank(spec);
         algorithm = unlessNamed;
         if (newMode != configuredMode) {
             configuredMode = newMode;
@@ -256,18 +257,19 @@ public final class Policy {
 
     /** Returns a key's tier as far as the key alone tells it. */
     public Tier tierOf(String key) {
-        noteUse();
+        missedChanges.readIfAny();
         Tier resolved = resolvedTier(key);
         return resolved != null ? resolved : tiers.of(key, keyedByAddress);
     }
 
     /** Returns the tier of a key that code names. The current request's own key has the request's tier. */
     Tier tierInCode(String key) {
-        noteUse();
-        return tierWithoutCatchingUp(key);
+        missedChanges.readIfAny();
+        return tierAsKnown(key);
     }
 
-    Tier tierWithoutCatchingUp(String key) {
+    /** As {@link #tierInCode}, without reading the {@link MissedChanges} first. */
+    Tier tierAsKnown(String key) {
         Tier tier = resolvedTier(key);
         if (tier == null && !tiers.defaultOnly) {
             Caller caller = all.callers.get();
@@ -309,7 +311,7 @@ public final class Policy {
 
     /** Returns whether a tier goes by the user's roles. */
     public boolean needsRoles() {
-        return tiers.needRoles();
+        return tiers.needsRoles();
     }
 
     public String name() {
@@ -318,39 +320,12 @@ public final class Policy {
 
     /** Returns whether a request that is about to be decided can skip this policy. */
     public boolean isOff() {
-        noteUse();
+        missedChanges.readIfAny();
         return mode == Mode.OFF;
     }
 
-    /**
-     * Runs a task before the next decision, which may still change the limits and the mode. Unless it is told that it may
-     * wait, it has to return at once, with a future of its end.
-     */
-    public void beforeNextUse(Function<Boolean, CompletableFuture<?>> task) {
-        beforeNextUse = task;
-    }
-
-    /** Returns what completes when the limits and the mode are up to date. Only an event loop gets it unfinished. */
-    public CompletableFuture<?> catchUp() {
-        return catchUp(!EventLoops.isCurrent());
-    }
-
-    CompletableFuture<?> catchUp(boolean mayWait) {
-        Function<Boolean, CompletableFuture<?>> task = beforeNextUse;
-        if (task == null) {
-            return UP_TO_DATE;
-        }
-        CompletableFuture<?> caughtUp = task.apply(mayWait);
-        if (caughtUp.isDone()) {
-            beforeNextUse = null;
-        }
-        return caughtUp;
-    }
-
-    private void noteUse() {
-        if (beforeNextUse != null) {
-            var unused = catchUp();
-        }
+    public MissedChanges missedChanges() {
+        return missedChanges;
     }
 
     public Mode mode() {
@@ -372,7 +347,10 @@ public final class Policy {
         return resolved != null;
     }
 
-    /** Returns the policy as it started. A refresh leaves its mode and algorithm behind, but not its tiers. */
+    /**
+     * Returns the policy as it started. After a refresh its mode and algorithm are stale, so use {@link #mode} and
+     * {@link #algorithm}. Its tiers are updated in place.
+     */
     public PolicySpec spec() {
         return spec;
     }

@@ -19,7 +19,7 @@ import java.util.function.Function;
 
 /** What code and operators do to one key of a policy, outside any call. Keys are spelt as the policy spells them. */
 public final class PolicyKeys {
-    static final Duration LONGEST = Duration.ofDays(366);
+    static final Duration ONE_YEAR = Duration.ofDays(366);
 
     private final Policy policy;
 
@@ -88,8 +88,7 @@ public final class PolicyKeys {
                 && !rates.isUnlimited()
                 && rates.canFit(0)) {
             Keyspace keys = policy.keyspace();
-            Acquire none = new Acquire(
-                    keys, keys.id(key), Acquire.Intent.PEEK, rates, 0, 0, 0, 0, 0, policy.warnAt(policy.mode()));
+            Acquire none = Acquire.look(keys, keys.id(key), rates, policy.warnAt(policy.mode()));
             new Settlement()
                     .add(Change.Settle.unasked(none, permits), later -> policy.warnIfCrossed(key, later))
                     .await();
@@ -116,7 +115,7 @@ public final class PolicyKeys {
     }
 
     Call blocking(String key, Tier tier, Duration duration) {
-        if (duration.isNegative() || duration.compareTo(LONGEST) > 0) {
+        if (duration.isNegative() || duration.compareTo(ONE_YEAR) > 0) {
             throw new IllegalArgumentException("A block lasts from 0 to a year, and not " + duration + ".");
         }
         return change(key, tier.limits(), policy.keyspaces(), keys -> keys.block(keys.id(key), duration.toNanos()));

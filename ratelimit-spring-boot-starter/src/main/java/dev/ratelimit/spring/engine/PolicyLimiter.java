@@ -59,7 +59,7 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     private Decision decide(String key, Tier tier, long permits) {
         Claim claim = claim(key, tier, permits, 0);
         if (permits > 0) {
-            decide(claim, true);
+            decide(claim, Waiting.ON_THREAD);
             endAtOnce(claim);
         }
         Decision decision = permits > 0 || claim.isUnlimited()
@@ -77,7 +77,7 @@ public final class PolicyLimiter implements KeyedRateLimiter {
 
     @Override
     public boolean tryAcquire(String key, long permits, Duration maxWait) throws InterruptedException {
-        Claim claim = await(claim(key, permits, maxWait), true);
+        Claim claim = await(claim(key, permits, maxWait), Waiting.ON_THREAD);
         endAtOnce(claim);
         return !claim.refuses();
     }
@@ -85,7 +85,7 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     @Override
     public void acquire(String key, long permits) throws InterruptedException {
         while (true) {
-            Claim claim = await(claim(key, permits, PolicyKeys.LONGEST), false);
+            Claim claim = await(claim(key, permits, PolicyKeys.ONE_YEAR), Waiting.UNCOUNTED);
             endAtOnce(claim);
             Decision decision = claim.decision();
             if (!claim.refuses()) {
@@ -103,13 +103,13 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     @Override
     public Reservation reserve(String key, long permits) {
         Claim claim = claim(key, estimate(permits), Duration.ZERO);
-        decide(claim, true);
+        decide(claim, Waiting.ON_THREAD);
         return reservation(claim, Kind.BLOCKING);
     }
 
     @Override
     public Reservation reserve(String key, long permits, Duration maxWait) throws InterruptedException {
-        return reservation(await(claim(key, estimate(permits), maxWait), true), Kind.BLOCKING);
+        return reservation(await(claim(key, estimate(permits), maxWait), Waiting.ON_THREAD), Kind.BLOCKING);
     }
 
     @Override
@@ -117,28 +117,28 @@ public final class PolicyLimiter implements KeyedRateLimiter {
         String key = spell(given);
         return AsyncReservation.of(
                 all.newAdmission(),
-                claim(key, policy.tierWithoutCatchingUp(key), estimate(permits), nanos(maxWait)),
+                claim(key, policy.tierAsKnown(key), estimate(permits), nanos(maxWait)),
                 AsyncReservation.AFTER_WAIT);
     }
 
     /** Reserves the policy's cost within its own {@code max-wait}. Closing the result does not wait for the store. */
     public Reservation reserveAsConfigured(String given) throws InterruptedException {
         String key = spell(given);
-        return reservation(await(claimAsConfigured(key, policy.tierInCode(key)), true), Kind.NON_BLOCKING);
+        return reservation(await(claimAsConfigured(key, policy.tierInCode(key)), Waiting.ON_THREAD), Kind.NON_BLOCKING);
     }
 
     /** Reserves as {@link #reserveAsConfigured} does, in the manner of {@link #reserveAsync}. */
     public CompletableFuture<Reservation> reserveAsyncAsConfigured(String given, Executor afterWait) {
         String key = spell(given);
         return AsyncReservation.of(
-                all.newAdmission(), claimAsConfigured(key, policy.tierWithoutCatchingUp(key)), afterWait);
+                all.newAdmission(), claimAsConfigured(key, policy.tierAsKnown(key)), afterWait);
     }
 
     private Claim claimAsConfigured(String key, Tier tier) {
         return claim(key, tier, policy.spec().cost(), policy.maxWait(tier.limits()));
     }
 
-    /** No permits always fit, so an estimate of none would get past a quota that is spent. */
+    /** A cost of 0 always fits, so an estimate of 0 would get past a quota that is spent. */
     private static long estimate(long permits) {
         return permits == 0 ? 1 : permits;
     }
@@ -156,7 +156,7 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     }
 
     private static long nanos(Duration maxWait) {
-        return Math.max(0, Math.min(TimeUnit.NANOSECONDS.convert(maxWait), PolicyKeys.LONGEST.toNanos()));
+        return Math.max(0, Math.min(TimeUnit.NANOSECONDS.convert(maxWait), PolicyKeys.ONE_YEAR.toNanos()));
     }
 
     private Claim claim(String key, Tier tier, long permits, long maxWait) {
@@ -166,15 +166,15 @@ public final class PolicyLimiter implements KeyedRateLimiter {
         return new Claim(policy, key, policy.mayBeSecret(key), tier, permits, maxWait, true);
     }
 
-    private @Nullable Claim decide(Claim claim, boolean needsPlace) {
-        return BlockingDecision.decide(new Stage(List.of(claim), all.waitingRoom, needsPlace));
+    private @Nullable Claim decide(Claim claim, Waiting waiting) {
+        return BlockingDecision.decide(new Stage(List.of(claim), all.waitingRoom, waiting));
     }
 
-    private Claim await(Claim claim, boolean needsPlace) throws InterruptedException {
+    private Claim await(Claim claim, Waiting waiting) throws InterruptedException {
         if (Thread.interrupted()) {
             throw new InterruptedException();
         }
-        if (decide(claim, needsPlace) != null && Thread.interrupted()) {
+        if (decide(claim, waiting) != null && Thread.interrupted()) {
             throw new InterruptedException();
         }
         return claim;
@@ -202,7 +202,7 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     public void sendBlock(String given, Duration duration) {
         String key = spell(given);
         var unused = policy.keys()
-                .blocking(key, policy.tierWithoutCatchingUp(key), duration)
+                .blocking(key, policy.tierAsKnown(key), duration)
                 .execute();
     }
 

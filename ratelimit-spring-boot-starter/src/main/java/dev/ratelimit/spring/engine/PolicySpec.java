@@ -38,9 +38,36 @@ public record PolicySpec(
     /** The quota headers of a policy that does not choose. */
     public static final Set<HeaderStyle> DEFAULT_HEADERS = Set.of(HeaderStyle.IETF, HeaderStyle.LEGACY);
 
-    /** Returns the headers of a policy that does not choose. Guesses that are left would hide the real quota. */
+    /** Returns the tier of the callers that no other tier has. */
+    public Tier defaultTier() {
+        return tiers.get(0);
+    }
+
+    /** Returns the tiers besides the default one. */
+    public List<Tier> otherTiers() {
+        return tiers.subList(1, tiers.size());
+    }
+
+    /** Returns whether there is any tier besides the default one. */
+    public boolean hasTiers() {
+        return tiers.size() > 1;
+    }
+
+    /** Returns whether its {@code count-only} covers rejected credentials. */
+    public boolean countsFailedLogins() {
+        return countsFailedLogins(countOnly);
+    }
+
+    private static boolean countsFailedLogins(@Nullable CountOnly countOnly) {
+        return countOnly != null && countOnly.countsFailedLogins();
+    }
+
+    /**
+     * Returns the headers of a policy that does not choose. A failed-login policy sends none, because its few remaining
+     * attempts would replace the API's quota in the headers.
+     */
     public static Set<HeaderStyle> defaultHeaders(@Nullable CountOnly countOnly) {
-        return countOnly != null && countOnly.countsFailedLogins() ? Set.of(HeaderStyle.NONE) : DEFAULT_HEADERS;
+        return countsFailedLogins(countOnly) ? Set.of(HeaderStyle.NONE) : DEFAULT_HEADERS;
     }
 
     /** What the application sets for all policies, and so all that an annotation's own policy needs besides itself. */

@@ -29,12 +29,12 @@ final class Slot {
 
     Acquire request(Intent intent, long hold) {
         Keyspace keys = slots.keyspace();
-        return new Acquire(keys, keys.id(key), intent, limits.slots(), 1, 0, 0, hold, 0, 0);
+        return Acquire.slot(keys, keys.id(key), intent, limits, hold);
     }
 
-    synchronized void accept(Result answer) {
-        result = answer;
-        if (answer.isGrant()) {
+    synchronized void accept(Result latest) {
+        result = latest;
+        if (latest.isGrant()) {
             countedIn = slots.inFlight;
             countedIn.increment();
         }

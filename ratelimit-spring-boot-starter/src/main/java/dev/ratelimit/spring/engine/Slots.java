@@ -25,9 +25,7 @@ final class Slots {
         this.spec = spec;
     }
 
-    boolean areOpen() {
-        return keyspace != null;
-    }
+    
 
     Keyspace keyspace() {
         Keyspace open = keyspace;

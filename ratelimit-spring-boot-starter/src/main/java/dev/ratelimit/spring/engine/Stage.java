@@ -14,6 +14,9 @@ import org.jspecify.annotations.Nullable;
  * none is. It only says what to ask and what to wait for. {@link BlockingDecision} and {@link AsyncDecision} do both.
  */
 final class Stage {
+    /** The longest that a waiter sleeps at once, where it has to notice a shutdown or a jump of a test's clock. */
+    static final long SLICE = TimeUnit.MILLISECONDS.toNanos(50);
+
     /** How long a caller waits for held permits, unless its policy allows longer. */
     private static final long BUSY_WAIT = TimeUnit.SECONDS.toNanos(2);
 
@@ -25,8 +28,7 @@ final class Stage {
 
     private final List<Claim> claims;
     private final WaitingRoom room;
-    private final boolean holdsThread;
-    private final boolean isAsyncRequest;
+    private final Waiting waiting;
     private WaitingRoom.@Nullable Place place;
     private Lines.@Nullable Waiter waiter;
     private @Nullable Claim refusing;
@@ -46,28 +48,13 @@ final class Stage {
      */
     record Wait(Claim claim, long until, @Nullable CompletableFuture<?> turn) {}
 
-    /**
-     * Creates a stage.
-     *
-     * @param holdsThread whether its caller needs a place in the room to wait
-     */
-    Stage(List<Claim> claims, WaitingRoom room, boolean holdsThread) {
-        this(claims, room, holdsThread, false);
-    }
-
-    /** Returns the stage of a request that holds no thread, and needs a place for the connection that it does hold. */
-    static Stage ofAsyncRequest(List<Claim> claims, WaitingRoom room) {
-        return new Stage(claims, room, false, true);
-    }
-
-    private Stage(List<Claim> claims, WaitingRoom room, boolean holdsThread, boolean isAsyncRequest) {
-        this.isAsyncRequest = isAsyncRequest;
+    Stage(List<Claim> claims, WaitingRoom room, Waiting waiting) {
         this.claims = claims;
         this.room = room;
-        this.holdsThread = holdsThread;
+        this.waiting = waiting;
     }
 
-    /** Returns the line to wait in before the first question, if others are already there. */
+    /** Returns the line to wait in before the first call, if others are already there. */
     @Nullable
     Wait start() {
         for (int i = 0; i < claims.size(); i++) {
@@ -86,13 +73,13 @@ final class Stage {
 
     private boolean hasPlace(Claim claim) {
         if (place == null) {
-            place = isAsyncRequest ? room.enterAsRequest(claim, true) : room.enter(claim, holdsThread);
+            place = room.enter(claim, waiting);
         }
         return place != null;
     }
 
     /** Returns what to ask the stores now. */
-    Call question() {
+    Call nextCall() {
         if (pausedFor != null) {
             // A test's clock may stand still.
             long passed = waiter != null ? System.nanoTime() - reallyPausedAt : BUSY_PAUSE;
@@ -105,7 +92,7 @@ final class Stage {
         return new Call(List.of(), requests);
     }
 
-    /** Takes the answers, and returns what to wait for before asking again, if that may help. */
+    /** Takes the results, and returns what to wait for before asking again, if that may help. */
     @Nullable
     Wait accept(List<Result> results) {
         refusing = null;
@@ -113,15 +100,15 @@ final class Stage {
             Claim claim = claims.get(i);
             next = claim.accept(results, next);
             if (!claim.isAllowed() && !claim.isEnforced() && (claim.isGranted() || claim.holdsSlot())) {
-                // In shadow mode its slot and its rates were decided apart. In earnest, neither would have been taken.
+                // Shadow mode decides a slot and rates apart. In enforce mode, neither is taken.
                 undo(List.of(claim));
             }
             if (claim.refuses() && (refusing == null || waitOf(claim) > waitOf(refusing))) {
                 refusing = claim;
             }
         }
-        if (refusing != null && waited < patience(refusing) && hasPlace(refusing)) {
-            return pause(refusing, refusing.lineToJoin(), patience(refusing));
+        if (refusing != null && waited < retryBudget(refusing) && hasPlace(refusing)) {
+            return pause(refusing, refusing.lineToJoin(), retryBudget(refusing));
         }
         if (refusing == null && waiter != null && pausedFor != null) {
             pausedFor.policy.recordWait(waited);
@@ -135,7 +122,7 @@ final class Stage {
     }
 
     /** Returns for how long in all it is worth asking again, which is only while no limit itself refuses. */
-    private long patience(Claim claim) {
+    private long retryBudget(Claim claim) {
         if (claim.isFromCode && claim.isBanned()) {
             return waitOf(claim) <= claim.maxWait() - waited ? claim.maxWait() : 0;
         }
@@ -145,13 +132,13 @@ final class Stage {
             }
         }
         if (claim.lacksSlot()) {
-            boolean isRequest = isAsyncRequest || (holdsThread && !claim.isFromCode && WaitingRoom.isServerThread());
+            boolean isRequest = waiting == Waiting.ON_CONNECTION || (waiting == Waiting.ON_THREAD && !claim.isFromCode && WaitingRoom.isServerThread());
             return Math.max(claim.maxWait(), isRequest ? SLOT_WAIT : 0);
         }
         return Math.max(claim.maxWait(), claim.countOnly() == null ? 0 : BUSY_WAIT);
     }
 
-    private Wait pause(Claim claim, @Nullable Lines lines, long patience) {
+    private Wait pause(Claim claim, @Nullable Lines lines, long retryBudget) {
         if (waiter != null && (lines == null || !waiter.standsIn(lines, claim.key))) {
             // It now waits for something else, and must not keep others from what it waited for before.
             leaveLine();
@@ -163,7 +150,7 @@ final class Stage {
             return new Wait(claim, claim.policy.clock.epochNanos() + BUSY_PAUSE, null);
         }
         waiter = waiter != null ? waiter : lines.join(claim.key);
-        return new Wait(claim, 0, waiter.nextTurn(patience - waited));
+        return new Wait(claim, 0, waiter.nextTurn(retryBudget - waited));
     }
 
     private void leaveLine() {

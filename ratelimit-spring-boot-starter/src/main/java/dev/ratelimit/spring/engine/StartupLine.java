@@ -26,10 +26,10 @@ final class StartupLine {
         StoreOptions options = spec.options();
         Long maxWait = spec.maxWaitNanos();
         line.add("Rate limit policy '" + options.policy() + "': "
-                + spec.tiers().get(0).limits() + " by " + spec.key()
+                + spec.defaultTier().limits() + " by " + spec.key()
                 + (spec.paths().isEmpty() ? ", for annotations and code" : " on " + list(spec.paths())));
         addIf(!spec.exclude().isEmpty(), "exclude " + list(spec.exclude()));
-        spec.tiers().stream().skip(1).forEach(tier -> line.add(tier.name() + " " + tier.limits() + members(tier)));
+        spec.otherTiers().forEach(tier -> line.add(tier.name() + " " + tier.limits() + members(tier)));
         addIf(spec.cost() != 1, "cost " + spec.cost());
         addIf(spec.countOnly() != null, "count-only " + spec.countOnly());
         addIf(

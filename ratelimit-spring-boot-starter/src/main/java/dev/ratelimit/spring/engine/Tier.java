@@ -31,7 +31,7 @@ public final class Tier {
     /** Who is in a tier. */
     record Members(Set<String> keys, Addresses addresses, List<String> roles) {
 
-        boolean haveRoleOf(Caller caller) {
+        boolean hasRoleOf(Caller caller) {
             for (int i = 0; i < roles.size(); i++) {
                 if (caller.hasRole(roles.get(i))) {
                     return true;

@@ -11,7 +11,7 @@ import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Chooses a caller's tier. Immutable: it is made anew when members change, and limits, which decide precedence. */
+/** Chooses a caller's tier. Immutable: it is rebuilt when members or limits change, as limits decide precedence. */
 final class Tiers {
 
     /** Never the order in the file, which profiles change. */
@@ -71,7 +71,7 @@ final class Tiers {
             tier = at(caller.ip());
         }
         for (int i = 0; tier == null && i < byRole.length; i++) {
-            tier = byRole[i].members.haveRoleOf(caller) ? byRole[i].tier : null;
+            tier = byRole[i].members.hasRoleOf(caller) ? byRole[i].tier : null;
         }
         // Where only the resolver could have limited this caller, its failure must not leave them unlimited.
         return Objects.requireNonNullElse(tier, Caller.TIER_UNKNOWN.equals(chosen) ? whenUnknown : byDefault);
@@ -95,7 +95,7 @@ final class Tiers {
         return exact != null ? exact : byName.get(Syntax.canonical(name));
     }
 
-    boolean needRoles() {
+    boolean needsRoles() {
         return byRole.length > 0;
     }
 

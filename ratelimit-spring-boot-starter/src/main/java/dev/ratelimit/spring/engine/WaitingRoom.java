@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 public final class WaitingRoom {
 
     private static final int POLICY_FACTOR = 8;
-    private static final ThreadLocal<Boolean> IS_SERVERS = new ThreadLocal<>();
+    private static final ThreadLocal<Boolean> IS_SERVER_THREAD = new ThreadLocal<>();
 
     /** The places taken by each policy, and by each of its keys. */
     private final Map<Object, Integer> taken = new HashMap<>();
@@ -46,28 +46,24 @@ public final class WaitingRoom {
 
     /** Notes that the current thread belongs to the server. Any other thread may wait without a place. */
     public static void markServerThread() {
-        if (IS_SERVERS.get() == null) {
-            IS_SERVERS.set(true);
+        if (IS_SERVER_THREAD.get() == null) {
+            IS_SERVER_THREAD.set(true);
         }
     }
 
     static boolean isServerThread() {
-        return IS_SERVERS.get() != null;
+        return IS_SERVER_THREAD.get() != null;
     }
 
-    /** Returns a place for a claim's caller, or null if it may not wait. One that holds no thread always may. */
+    /** Returns a place for a claim's caller, or null if it counts toward the limited places and none is to be had. */
     @Nullable
-    Place enter(Claim claim, boolean holdsThread) {
-        // A caller without a thread may be serving a request from anywhere. One that begins after closing is a job.
-        if (!isServerThread() && (holdsThread || isClosed)) {
+    Place enter(Claim claim, Waiting waiting) {
+        boolean isCounted = waiting != Waiting.UNCOUNTED;
+        // An uncounted caller may be serving a request from any thread. One that begins after closing is a job.
+        boolean mayBeJob = waiting == Waiting.ON_THREAD || (!isCounted && isClosed);
+        if (mayBeJob && !isServerThread()) {
             return new Place(null, () -> {});
         }
-        return enterAsRequest(claim, holdsThread);
-    }
-
-    /** Returns a place that a shutdown ends, or null if it has to be one of the limited places and none is to be had. */
-    @Nullable
-    Place enterAsRequest(Claim claim, boolean isCounted) {
         List<Object> owners = List.of(claim.policy, Map.entry(claim.policy, claim.key));
         if (isCounted && !take(owners)) {
             return null;

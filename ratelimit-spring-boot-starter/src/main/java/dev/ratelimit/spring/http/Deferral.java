@@ -59,7 +59,7 @@ public final class Deferral {
         return key.has(Kind.USER)
                 || key.has(Kind.BEAN)
                 || policy.needsRoles()
-                || (hasTierResolver && policy.spec().tiers().size() > 1);
+                || (hasTierResolver && policy.spec().hasTiers());
     }
 
     private static boolean has(List<Match> matches, Policy policy) {

@@ -1,13 +1,11 @@
 package dev.ratelimit.spring.openapi;
 
 import dev.ratelimit.Limits;
-import dev.ratelimit.spring.engine.CountOnly;
 import dev.ratelimit.spring.engine.HeaderStyle;
 import dev.ratelimit.spring.engine.Mode;
 import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.engine.Tier;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -24,20 +22,18 @@ record PublicPolicy(String name, String limit, Map<String, String> tiers, boolea
 
     /** Returns nothing for a policy that limits no ordinary client, or whose numbers would help to guess passwords. */
     static Optional<PublicPolicy> of(Policy policy) {
-        CountOnly countOnly = policy.spec().countOnly();
-        if (policy.configuredMode() != Mode.ENFORCE || (countOnly != null && countOnly.countsFailedLogins())) {
+        if (policy.configuredMode() != Mode.ENFORCE || policy.spec().countsFailedLogins()) {
             return Optional.empty();
         }
-        List<Tier> all = policy.spec().tiers();
         Map<String, String> tiers = new TreeMap<>();
-        for (Tier tier : all.subList(1, all.size())) {
+        for (Tier tier : policy.spec().otherTiers()) {
             Limits limits = tier.configured();
             // That some callers are exempt or blocked is the operator's business.
             if (!limits.isUnlimited() && limits.canFit(0)) {
                 tiers.put(tier.name(), limits.toString());
             }
         }
-        Limits limits = all.get(0).configured();
+        Limits limits = policy.spec().defaultTier().configured();
         if (limits.isUnlimited() && tiers.isEmpty() && !policy.hasLimitResolver()) {
             return Optional.empty();
         }

@@ -67,11 +67,11 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     Exchange(Exchanges shared, ServerHttpRequest arrived, ServerHttpResponse response) {
         super(shared.policies);
         this.shared = shared;
-        boolean watchesBody = shared.dependOnOutcomes && new ReactiveHead(arrived).hasBody();
+        boolean watchesBody = shared.dependsOnOutcomes && new ReactiveHead(arrived).hasBody();
         this.arrived = KeptForm.of(watchesBody ? new WatchedBody(arrived, this::startsReading) : arrived);
         this.response = response;
         this.hop = Hops.of(arrived, shared.addresses.header());
-        if (shared.dependOnOutcomes) {
+        if (shared.dependsOnOutcomes) {
             admission.expectOutcome();
             response.beforeCommit(() -> Mono.fromRunnable(() -> settle(status())));
         }
@@ -114,7 +114,7 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
 
     /** Fetches what a policy's claim is going to read. */
     Mono<Void> fetch(Policy policy, Key key) {
-        return Mono.defer(() -> Resumption.after(policy.catchUp()))
+        return Mono.defer(() -> Resumption.after(policy.missedChanges().read()))
                 .then(Mono.defer(() -> policy.mode() == Mode.OFF ? Mono.empty() : fetchParts(policy, key)));
     }
 
@@ -130,7 +130,7 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
                 all = all.then(fetchParameter(part, policy.mode()));
             }
         }
-        if (shared.hasTierResolver() && policy.spec().tiers().size() > 1) {
+        if (shared.hasTierResolver() && policy.spec().hasTiers()) {
             all = all.then(keep(policy.name(), () -> shared.resolveTier(policy.name(), web())));
         }
         return all;

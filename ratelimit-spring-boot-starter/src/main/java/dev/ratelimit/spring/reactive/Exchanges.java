@@ -32,7 +32,7 @@ final class Exchanges implements HttpHandlerDecoratorFactory {
     final Policies policies;
     final ClientAddresses addresses;
     final Caller thread;
-    final boolean dependOnOutcomes;
+    final boolean dependsOnOutcomes;
 
     private final ApplicationContext context;
     private final LogOnce keyResolverFailed = new LogOnce();
@@ -46,7 +46,7 @@ final class Exchanges implements HttpHandlerDecoratorFactory {
         this.addresses = addresses;
         this.thread = thread;
         this.context = context;
-        this.dependOnOutcomes = policies.dependOnOutcomes();
+        this.dependsOnOutcomes = policies.dependsOnOutcomes();
     }
 
     /** Fetches the application's resolvers and its clock, once all beans exist. An event loop must not be the one to make them. */
@@ -64,7 +64,7 @@ final class Exchanges implements HttpHandlerDecoratorFactory {
                     .handle(exchange.arrived, response)
                     .doFinally(signal -> exchange.end())
                     .contextWrite(Context.of(CurrentCaller.ATTRIBUTE, exchange));
-            return dependOnOutcomes ? Shield.around(handling, exchange, clock) : handling;
+            return dependsOnOutcomes ? Shield.around(handling, exchange, clock) : handling;
         };
     }
 

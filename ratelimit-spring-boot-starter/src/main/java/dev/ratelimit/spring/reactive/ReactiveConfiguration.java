@@ -73,7 +73,7 @@ public final class ReactiveConfiguration {
             if (security != null) {
                 security.read();
             }
-            if (security != null && exchanges.dependOnOutcomes) {
+            if (security != null && exchanges.dependsOnOutcomes) {
                 security.watchLogins(Exchange::of);
             }
         };

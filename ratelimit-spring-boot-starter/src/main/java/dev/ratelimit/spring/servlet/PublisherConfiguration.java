@@ -61,7 +61,7 @@ public final class PublisherConfiguration {
                     ? ResolvableType.forMethodParameter(type).getGeneric().toClass()
                     : returned;
             return (Mono.class.isAssignableFrom(body) || Flux.class.isAssignableFrom(body))
-                    && exchanges.get().policies.needDetachedCallers();
+                    && exchanges.get().policies.needsDetachedCallers();
         }
 
         @Override

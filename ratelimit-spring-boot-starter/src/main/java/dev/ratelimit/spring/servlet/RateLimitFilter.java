@@ -55,7 +55,7 @@ final class RateLimitFilter implements Filter {
         this.refusals = refusals;
         this.last = last;
         this.stages = new PathStages(refusals);
-        this.settles = exchanges.policies.dependOnOutcomes();
+        this.settles = exchanges.policies.dependsOnOutcomes();
     }
 
     @Override

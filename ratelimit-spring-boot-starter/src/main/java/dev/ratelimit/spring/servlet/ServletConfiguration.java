@@ -80,7 +80,7 @@ public final class ServletConfiguration {
             if (security != null) {
                 security.read();
             }
-            if (security != null && policies.dependOnOutcomes()) {
+            if (security != null && policies.dependsOnOutcomes()) {
                 security.watchLogins(OutcomeListener::noteOnThisThread, Exchanges::noteFailedLogin);
             }
         };

@@ -38,9 +38,19 @@ public record Acquire(
         PEEK
     }
 
-    /** Returns a question about a cost, which changes nothing. */
+    /** Returns a peek at a cost, which changes nothing. */
     public static Acquire peek(Keyspace keyspace, String key, Limits limits, long cost, long maxWait) {
         return new Acquire(keyspace, key, Intent.PEEK, limits, cost, maxWait, maxWait, 0, 0, 0);
+    }
+
+    /** Returns a peek at what a key has left, which also reports a crossing of {@code warnAt}. */
+    public static Acquire look(Keyspace keyspace, String key, Limits limits, int warnAt) {
+        return new Acquire(keyspace, key, Intent.PEEK, limits, 0, 0, 0, 0, 0, warnAt);
+    }
+
+    /** Returns a request to hold one slot of the concurrent limit among some limits. */
+    public static Acquire slot(Keyspace keyspace, String key, Intent intent, Limits limits, long hold) {
+        return new Acquire(keyspace, key, intent, limits.slots(), 1, 0, 0, hold, 0, 0);
     }
 
     /** Returns whether this takes the permits if they fit. */
@@ -48,10 +58,7 @@ public record Acquire(
         return intent == Intent.TAKE || intent == Intent.TRY;
     }
 
-    /** Runs this alone, and waits for its result. */
-    public Result await() {
-        return Call.of(this).await().get(0);
-    }
+    
 
     Acquire withoutTaking() {
         return takes()
@@ -59,18 +66,18 @@ public record Acquire(
                 : this;
     }
 
-    /** Returns the same question for this instance alone: with no warning, and another id for its hold, if it has one. */
+    /** Returns the same request for this instance alone: with no warning, and another id for its hold, if it has one. */
     public Acquire withoutStore() {
         return new Acquire(
                 keyspace, key, intent, limits, cost, maxWait, maxWaitNow, hold == 0 ? 0 : hold + 1, lease, 0);
     }
 
-    /** Returns the same question to other keys, or with a lease. */
+    /** Returns the same request to other keys, or with a lease. */
     public Acquire with(Keyspace other, long leased) {
         return new Acquire(other, key, intent, limits, cost, maxWait, maxWaitNow, hold, leased, warnAt);
     }
 
-    /** Returns the same question for more permits. */
+    /** Returns the same request for more permits. */
     public Acquire plus(long permits) {
         return new Acquire(keyspace, key, intent, limits, cost + permits, maxWait, maxWaitNow, hold, lease, warnAt);
     }

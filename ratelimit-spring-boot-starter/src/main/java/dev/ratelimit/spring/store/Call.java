@@ -25,8 +25,7 @@ public record Call(List<Change> changes, List<Acquire> acquires) {
         List<Acquire> peeks = new ArrayList<>(settlements.size());
         for (Change.Settle settle : settlements) {
             int warnAt = settle.permits() > 0 ? settle.grant().request().warnAt() : 0;
-            peeks.add(new Acquire(
-                    settle.keyspace(), settle.key(), Acquire.Intent.PEEK, settle.limits(), 0, 0, 0, 0, 0, warnAt));
+            peeks.add(Acquire.look(settle.keyspace(), settle.key(), settle.limits(), warnAt));
         }
         return new Call(List.copyOf(settlements), peeks);
     }

@@ -2,7 +2,6 @@ package dev.ratelimit.spring.store;
 
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limits;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -65,11 +64,10 @@ public sealed interface Change extends Operation {
          */
         public record Basis(@Nullable Object payer, long wholeAt) {}
 
-        /** Returns a charge with a new id, which is a whole number to a store that counts in doubles. */
+        /** Returns a charge with a new id. */
         public static Charge of(
                 Keyspace keyspace, String key, Spending spending, long clockOffset, @Nullable Basis basis) {
-            long id = ThreadLocalRandom.current().nextLong(1, 1L << 52);
-            return new Charge(keyspace, key, spending, id, clockOffset, basis);
+            return new Charge(keyspace, key, spending, Operation.newId(), clockOffset, basis);
         }
 
         /** Returns this dated by the store's clock as it is now. It may have been corrected, or be another server's. */

@@ -1,10 +1,18 @@
 package dev.ratelimit.spring.store;
 
+import java.util.concurrent.ThreadLocalRandom;
 import dev.ratelimit.Limits;
-import java.util.Map;
 
 /** Something that a store does with one key. */
 public sealed interface Operation permits Acquire, Change {
+
+    /**
+     * Returns a random id above 0 for a hold, a charge or a key's state. Redis counts in doubles, and this leaves room
+     * to count on from it within their whole numbers.
+     */
+    static long newId() {
+        return ThreadLocalRandom.current().nextLong(1, 1L << 52);
+    }
 
     /** Returns the policy's keys. */
     Keyspace keyspace();

@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
 public interface OverrideStore {
 
     /** Returns every value by name. */
-    Map<String, String> read();
+    Map<String, String> overrides();
 
     /** Sets a value, or removes it if it is null. */
-    void post(String name, @Nullable String value);
+    void setOverride(String name, @Nullable String value);
 }

@@ -41,7 +41,7 @@ public record Result(
      *
      * @param crossed whether this is the one answer that tells of the key's use reaching {@link Acquire#warnAt}
      * @param credit what is left of its credit
-     * @param fromCredit how many of the permits that paid for
+     * @param fromCredit how many of the permits the credit paid for
      */
     public record Notes(boolean banned, boolean crossed, Credit credit, long fromCredit) {
         public static final Notes NONE = new Notes(false, false, Credit.NONE, 0);

@@ -38,12 +38,12 @@ class SharedSettingsTest {
         int repliesLeft = Integer.MAX_VALUE;
 
         @Override
-        public Map<String, String> read() {
+        public Map<String, String> overrides() {
             return Map.copyOf(values);
         }
 
         @Override
-        public void post(String name, String value) {
+        public void setOverride(String name, String value) {
             values.compute(name, (same, before) -> value);
             if (repliesLeft-- == 0) {
                 throw new IllegalStateException("The reply was lost");
@@ -174,7 +174,7 @@ class SharedSettingsTest {
     void aWriteWhoseReplyWasLostIsTakenBackWhole() {
         Instance instance = start("2/min");
         instance.change("3/min");
-        Map<String, String> before = board.read();
+        Map<String, String> before = board.overrides();
         Map<Setting, String> both = new LinkedHashMap<>();
         both.put(instance.limit, "9/min");
         both.put(instance.mode, "off");

@@ -29,7 +29,7 @@ class PlanSettingsTest {
     void allSpellingsMeanTheSame(String settings) {
         with(settings).run(context -> {
             PolicySpec spec = context.getBean(Policies.class).get("api").spec();
-            assertThat(spec.tiers().get(0).limits()).hasToString("9/hour, 3 concurrent");
+            assertThat(spec.defaultTier().limits()).hasToString("9/hour, 3 concurrent");
             assertThat(spec.options().warnAt()).isEqualTo(8000);
             assertThat(spec.options().bans())
                     .map(nanos -> Duration.ofNanos(nanos).toMinutes())

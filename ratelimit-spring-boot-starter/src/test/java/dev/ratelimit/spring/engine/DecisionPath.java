@@ -98,7 +98,7 @@ abstract class DecisionPath {
     }
 
     static Tier counts(Policy policy) {
-        return policy.spec().tiers().get(0);
+        return policy.spec().defaultTier();
     }
 
     static long remaining(Policy policy, String key) {

@@ -44,7 +44,7 @@ class PoliciesTest extends DecisionPath {
         List<Policy> heard = new ArrayList<>();
         Policy present = policy("present", "1/s").add();
 
-        policies.forEach(heard::add);
+        policies.onEach(heard::add);
         Policy future = policy("future", "1/s").add();
 
         assertThat(heard).containsExactly(present, future);

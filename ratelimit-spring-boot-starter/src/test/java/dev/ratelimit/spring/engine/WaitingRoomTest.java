@@ -97,7 +97,7 @@ class WaitingRoomTest extends DecisionPath {
         WaitingRoom room = new WaitingRoom(places);
 
         assertThat(served(() -> IntStream.range(0, 10)
-                                .mapToObj(i -> room.enter(claim(busy, user("user" + i), 1), true))
+                                .mapToObj(i -> room.enter(claim(busy, user("user" + i), 1), Waiting.ON_THREAD))
                                 .filter(Objects::nonNull)
                                 .count())
                         .join())

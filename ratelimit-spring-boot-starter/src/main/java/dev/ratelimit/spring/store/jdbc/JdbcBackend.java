@@ -124,7 +124,7 @@ final class JdbcBackend extends SerializedBackend {
                         name() + " turned the store away. Check its login, and that it may select, insert, update and "
                                 + "delete in its table: " + cause.getMessage());
             }
-            throw new NotRunException(e, true);
+            throw NotRunException.outage(e);
         } finally {
             JdbcUtils.closeConnection(connection);
         }
@@ -146,7 +146,7 @@ final class JdbcBackend extends SerializedBackend {
             return outcome.answer();
         }
         if (!again.getAsBoolean()) {
-            throw new NotRunException(null, true);
+            throw NotRunException.outage();
         }
         if (System.nanoTime() - start > table.timeouts.silence().toNanos() / 2) {
             // After a pause the database may have ended the transaction. Finding that out now leaves nothing in doubt.
@@ -193,7 +193,7 @@ final class JdbcBackend extends SerializedBackend {
             } catch (SQLException e) {
                 connections.closeIdle();
                 if (attempt > 1 || !mayBeStale || !again.getAsBoolean()) {
-                    throw new NotRunException(e, true);
+                    throw NotRunException.outage(e);
                 }
             } finally {
                 JdbcUtils.closeConnection(connection);

@@ -108,7 +108,7 @@ final class Server implements AutoCloseable {
                 return CompletableFuture.completedFuture(outcome.answer());
             }
             if (!again.getAsBoolean()) {
-                throw new NotRunException(null, true);
+                throw NotRunException.outage();
             }
             return swap(item, generation, outcome.writes().get(0)).thenCompose(status -> switch (status) {
                 case OK -> CompletableFuture.completedFuture(outcome.answer());
@@ -119,7 +119,7 @@ final class Server implements AutoCloseable {
                     }
                     yield attempt(transaction, again, number + 1, deadline);
                 }
-                default -> throw new NotRunException(new IOException("Memcached answered " + status), true);
+                default -> throw NotRunException.outage(new IOException("Memcached answered " + status));
             });
         });
     }
@@ -131,7 +131,7 @@ final class Server implements AutoCloseable {
                 ? client.casGet(both).toCompletableFuture()
                 : connected(timeout).thenCompose(done -> client.casGet(both));
         return found.exceptionally(error -> {
-            throw new NotRunException(error, true);
+            throw NotRunException.outage(error);
         });
     }
 
@@ -169,7 +169,7 @@ final class Server implements AutoCloseable {
         turnedAway.log(
                 "A call for the rate limit key " + name + " in Memcached followed on-store-failure, because " + cause,
                 null);
-        return new NotRunException(null, false);
+        return NotRunException.ofOneKey(null);
     }
 
     /** Makes void all keys whose names are a text and a fingerprint. */

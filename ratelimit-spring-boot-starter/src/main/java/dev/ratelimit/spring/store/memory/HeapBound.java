@@ -22,7 +22,7 @@ import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
  */
 public final class HeapBound implements AutoCloseable {
 
-    private static final Log log = LogFactory.getLog(MemoryKeyspace.class);
+    private static final Log log = LogFactory.getLog(HeapBound.class);
 
     /** The level is worked out anew each time that caches have grown by the capacity divided by this. */
     private static final int STEPS = 64;

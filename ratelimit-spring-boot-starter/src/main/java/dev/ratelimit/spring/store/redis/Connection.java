@@ -22,7 +22,7 @@ final class Connection implements AutoCloseable {
     private static final Duration LEAST_CONNECT_TIMEOUT = Duration.ofSeconds(2);
 
     /** How long each step of connecting may take. */
-    final Duration patience;
+    final Duration connectTimeout;
 
     private final RedisConnectionFactory application;
     private final Probe probe;
@@ -43,8 +43,8 @@ final class Connection implements AutoCloseable {
     Connection(RedisConnectionFactory application, Probe probe, Duration timeout) {
         this.application = application;
         this.probe = probe;
-        this.patience = timeout.compareTo(LEAST_CONNECT_TIMEOUT) > 0 ? timeout : LEAST_CONNECT_TIMEOUT;
-        this.connector = new Connector(Server.allOf(application).get(0).client(), patience);
+        this.connectTimeout = timeout.compareTo(LEAST_CONNECT_TIMEOUT) > 0 ? timeout : LEAST_CONNECT_TIMEOUT;
+        this.connector = new Connector(Server.allOf(application).get(0).client(), connectTimeout);
         background.setDaemon(true);
     }
 
@@ -62,7 +62,7 @@ final class Connection implements AutoCloseable {
     <T> CompletableFuture<T> send(Function<RedisClusterAsyncCommands<byte[], byte[]>, CompletionStage<T>> command) {
         Link used = link;
         if (used == null) {
-            return CompletableFuture.failedFuture(new NotRunException(null, true));
+            return CompletableFuture.failedFuture(NotRunException.outage());
         }
         Function<Link, CompletionStage<T>> run = open -> command.apply(open.commands());
         // Servers close idle connections and clusters gain nodes. That is no outage.
@@ -82,7 +82,7 @@ final class Connection implements AutoCloseable {
         }
         if (reopening == null || reopening.isDone()) {
             reopening = CompletableFuture.supplyAsync(() -> use(connector.connect(closed.server())), background)
-                    .exceptionallyCompose(error -> CompletableFuture.failedFuture(new NotRunException(error, true)));
+                    .exceptionallyCompose(error -> CompletableFuture.failedFuture(NotRunException.outage(error)));
         }
         return reopening;
     }
@@ -128,16 +128,16 @@ final class Connection implements AutoCloseable {
         Link opened = connector.connect(server);
         boolean keep = false;
         try {
-            boolean hasShards = server.isCluster() || probe.isSharded(opened, patience);
+            boolean hasShards = server.isCluster() || probe.isSharded(opened, connectTimeout);
             Server cluster = hasShards ? server.asCluster() : null;
-            if (cluster != null && probe.hasSeveralNodes(opened, patience)) {
+            if (cluster != null && probe.hasSeveralNodes(opened, connectTimeout)) {
                 open(cluster, key, limit);
                 return;
             }
             // With no link yet, the other nodes of a cluster are worth having even if this key's is down.
             keep = server.isCluster() && link == null;
             sharded |= keep;
-            probe.run(opened, key, patience, limit);
+            probe.run(opened, key, connectTimeout, limit);
             sharded = hasShards;
             keep = true;
         } finally {

@@ -45,9 +45,9 @@ final class Errors {
         Throwable certain = Causes.first(
                 error,
                 cause -> cause instanceof RedisCommandExecutionException || cause instanceof RedisConnectionException);
-        return certain != null || isDisconnected(error)
-                ? new NotRunException(
-                        error, !OF_ONE_KEY.matcher(messageOf(error)).find())
-                : error;
+        if (certain == null && !isDisconnected(error)) {
+            return error;
+        }
+        return OF_ONE_KEY.matcher(messageOf(error)).find() ? NotRunException.ofOneKey(error) : NotRunException.outage(error);
     }
 }

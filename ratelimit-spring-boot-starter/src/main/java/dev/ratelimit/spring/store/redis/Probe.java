@@ -60,11 +60,11 @@ final class Probe {
     }
 
     /** Runs each command that the store needs beside a key, and then the store's own script within {@code limit}. */
-    void run(Link link, String key, Duration patience, Duration limit) {
+    void run(Link link, String key, Duration connectTimeout, Duration limit) {
         byte[][] beside = {keyBeside(key)};
-        await(COMMANDS.run(link.commands(), beside, () -> true), patience);
+        await(COMMANDS.run(link.commands(), beside, () -> true), connectTimeout);
         // The first run also pays for loading classes and the script.
-        for (Duration allowed : List.of(patience, limit)) {
+        for (Duration allowed : List.of(connectTimeout, limit)) {
             ScriptCodec.Batch empty = codec.encode(List.of(), names);
             byte[] reply = await(script.run(link.commands(), beside, () -> true, empty.arguments()), allowed);
             codec.decode(List.of(), empty, reply);

@@ -113,7 +113,7 @@ final class RedisBackend implements Backend {
                     }
                     return again.getAsBoolean()
                             ? send(shard, calls, again)
-                            : CompletableFuture.failedFuture(new NotRunException(null, true));
+                            : CompletableFuture.failedFuture(NotRunException.outage());
                 });
     }
 
@@ -144,7 +144,7 @@ final class RedisBackend implements Backend {
     }
 
     @Override
-    public CompletableFuture<?> override(String name, @Nullable String value) {
+    public CompletableFuture<?> setOverride(String name, @Nullable String value) {
         byte[][] key = {names.overrides().getBytes(UTF_8)};
         byte[][] arguments = Stream.concat(
                         Stream.of(String.valueOf(OverridesLife.LENGTH.toSeconds()), name), Stream.ofNullable(value))
@@ -166,7 +166,7 @@ final class RedisBackend implements Backend {
                                     .results()
                                     .forEach(match -> counts.put(node.getKey(), Long.valueOf(match.group(1))))));
             CompletableFuture.allOf(answers.toArray(CompletableFuture<?>[]::new))
-                    .orTimeout(connection.patience.toNanos(), TimeUnit.NANOSECONDS)
+                    .orTimeout(connection.connectTimeout.toNanos(), TimeUnit.NANOSECONDS)
                     .exceptionally(deniedOrSilent -> null)
                     .join();
         }
@@ -182,7 +182,7 @@ final class RedisBackend implements Backend {
     public void followSettings() {
         if (connection.hasOutdatedSettings()) {
             try {
-                connection.connect(names.overrides(), connection.patience);
+                connection.connect(names.overrides(), connection.connectTimeout);
             } catch (RuntimeException e) {
                 newSettingsFailed.log(
                         "The application's new Redis settings do not work yet, so rate limits keep their old "

@@ -28,7 +28,6 @@ import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Set;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -49,8 +48,7 @@ final class ScriptCodec {
     /** Added to a status whose answer ends with a standing. */
     private static final int HAS_STANDING = 4;
 
-    /** Leaves room to count on from any random number without leaving a double's whole numbers. */
-    private static final long RANDOM_BOUND = 1L << 52;
+    
 
     private final TimeSource time;
     private final LogOnce unreadableKey = new LogOnce();
@@ -100,7 +98,7 @@ final class ScriptCodec {
         }
         int end = bytes + count * OPERATION_BYTES;
         ByteBuffer out = PackedLimits.buffer(end + bytesBefore(growingBans, growingBans.size()))
-                .putDouble((double) ThreadLocalRandom.current().nextLong(RANDOM_BOUND))
+                .putDouble((double) Operation.newId())
                 .putDouble(micros(SharedStore.HOLD_LIFE.toNanos()))
                 .putDouble(micros(longestWait(calls)))
                 .putDouble(micros(now + shelfLife));

@@ -146,7 +146,7 @@ public abstract class SerializedBackend implements Backend {
     }
 
     @Override
-    public final CompletableFuture<?> override(String name, @Nullable String value) {
+    public final CompletableFuture<?> setOverride(String name, @Nullable String value) {
         return editOverrides(values -> {
             values.compute(name, (same, old) -> value);
             return true;

@@ -43,7 +43,7 @@ public record Transaction<T>(SortedSet<String> names, Body<T> body) {
         try {
             return body.run(stored, now);
         } catch (RuntimeException e) {
-            throw new NotRunException(e, true);
+            throw NotRunException.outage(e);
         }
     }
 

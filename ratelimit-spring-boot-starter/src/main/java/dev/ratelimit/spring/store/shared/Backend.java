@@ -80,7 +80,7 @@ public interface Backend extends AutoCloseable {
     CompletableFuture<Map<String, String>> overrides();
 
     /** Sets a live change, or removes it if the value is null. */
-    CompletableFuture<?> override(String name, @Nullable String value);
+    CompletableFuture<?> setOverride(String name, @Nullable String value);
 
     /** Returns how many keys each node has evicted for want of memory, leaving out those that do not say. May block. */
     default Map<String, Long> evictedKeys() {

@@ -63,7 +63,7 @@ final class CatchUp {
         for (int size = 0; size < BATCH && keys.hasNext(); ) {
             String key = keys.next();
             List<Change> owed =
-                    store.canSend(new Change.Reset(keyspace, key)) ? keyspace.local.takeOwed(key) : List.of();
+                    store.canSend(keyspace, key) ? keyspace.local.takeOwed(key) : List.of();
             List<Acquire> peek = List.of();
             for (Change change : owed) {
                 // Its answer is what the key goes on from in the next outage.

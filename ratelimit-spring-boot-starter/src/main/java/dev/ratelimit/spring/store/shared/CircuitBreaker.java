@@ -6,7 +6,6 @@ import dev.ratelimit.spring.support.InvalidSettingException;
 import dev.ratelimit.spring.support.LogOnce;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadLocalRandom;
@@ -73,7 +72,7 @@ final class CircuitBreaker implements AutoCloseable {
     /** Makes one round trip to a shard, unless its node is out of reach. */
     <T> RoundTrip<T> call(String shard, Function<BooleanSupplier, CompletableFuture<T>> command) {
         if (isOpen(shard)) {
-            return start(again -> CompletableFuture.failedFuture(new NotRunException(null, true)), error -> {});
+            return start(again -> CompletableFuture.failedFuture(NotRunException.outage()), error -> {});
         }
         int sentIn = generation;
         long start = System.nanoTime();
@@ -89,7 +88,7 @@ final class CircuitBreaker implements AutoCloseable {
     /** Makes one round trip that may involve any node, so that its failure says nothing about a particular one. */
     <T> CompletableFuture<T> callAll(Supplier<CompletableFuture<T>> command) {
         return closed || !status.outages.isEmpty()
-                ? CompletableFuture.failedFuture(new NotRunException(null, true))
+                ? CompletableFuture.failedFuture(NotRunException.outage())
                 : start(again -> command.get(), error -> {}).inTime;
     }
 

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class LastKnownUsage {
 
-    final KeyCache<Slot> byKey;
+    final KeyCache<Entry> byKey;
 
     /**
      * One answer. Its own times are on this instance's clock.
@@ -32,7 +32,7 @@ final class LastKnownUsage {
     }
 
     LastKnownUsage(HeapBound bound, TimeSource time) {
-        byKey = bound.newMinorCache(time, Slot::new);
+        byKey = bound.newMinorCache(time, Entry::new);
     }
 
     void note(Result result, Spending spending, long now) {
@@ -48,9 +48,9 @@ final class LastKnownUsage {
         }
         Known known = new Known(spending, result.payer(), decision.epochNanos() - queued - now, wholeAt, lowUntil);
         String key = result.request().key();
-        Slot slot = byKey.peek(key);
-        if (slot != null && slot.bytes() >= bytesOf(known)) {
-            slot.last = known;
+        Entry cached = byKey.peek(key);
+        if (cached != null && cached.bytes() >= bytesOf(known)) {
+            cached.last = known;
         } else {
             byKey.update(key, (entry, later) -> entry.last = known);
         }
@@ -58,8 +58,8 @@ final class LastKnownUsage {
 
     @Nullable
     Known of(String key) {
-        Slot slot = byKey.find(key);
-        return slot == null ? null : slot.last;
+        Entry cached = byKey.find(key);
+        return cached == null ? null : cached.last;
     }
 
     private static int bytesOf(@Nullable Known known) {
@@ -68,7 +68,7 @@ final class LastKnownUsage {
                 : 144 + Journal.ENTRY_BYTES * known.spending.entries().size();
     }
 
-    static final class Slot implements KeyCache.Entry {
+    static final class Entry implements KeyCache.Entry {
 
         private volatile @Nullable Known last;
 

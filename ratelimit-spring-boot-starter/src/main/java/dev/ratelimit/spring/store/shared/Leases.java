@@ -27,7 +27,7 @@ final class Leases {
 
     static final Duration LIFE = Duration.ofMillis(250);
 
-    final KeyCache<Slot> byKey;
+    final KeyCache<Entry> byKey;
 
     private final long largest;
     private final TimeSource time;
@@ -40,7 +40,7 @@ final class Leases {
         this.largest = largest;
         this.time = time;
         this.store = store;
-        this.byKey = bound.newMinorCache(time, Slot::new);
+        this.byKey = bound.newMinorCache(time, Entry::new);
     }
 
     /** Runs a call on one key, from its lease where it can. */
@@ -63,8 +63,8 @@ final class Leases {
     /** If the lease cannot pay, one thread renews it with its own call, and the others ask for their cost alone. */
     private CompletableFuture<List<Result>> acquire(Acquire request) {
         long now = time.epochNanos();
-        Slot slot = byKey.peek(request.key());
-        Lease old = slot == null ? null : slot.lease;
+        Entry cached = byKey.peek(request.key());
+        Lease old = cached == null ? null : cached.lease;
         if (old != null && old.spend(request, now)) {
             return CompletableFuture.completedFuture(List.of(old.grant(request, now)));
         }
@@ -163,11 +163,11 @@ final class Leases {
         }
     }
 
-    static final class Slot implements KeyCache.Entry {
+    static final class Entry implements KeyCache.Entry {
 
         private volatile @Nullable Lease lease;
 
-        private Slot replace(@Nullable Lease old, Lease renewed) {
+        private Entry replace(@Nullable Lease old, Lease renewed) {
             lease = lease == null || lease == old ? renewed : lease;
             return this;
         }

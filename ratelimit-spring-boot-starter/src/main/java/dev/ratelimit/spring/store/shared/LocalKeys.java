@@ -81,7 +81,7 @@ final class LocalKeys {
     }
 
     /** Owes the store the permits of a grant that was made here. */
-    void owe(Result grant) {
+    void oweGrant(Result grant) {
         counting(grant.request(), (local, now) -> {
             local.owe(grant, index -> paidAtGrant(grant, index), null, now);
             return local;
@@ -89,7 +89,7 @@ final class LocalKeys {
     }
 
     /** Owes the store a settlement that was counted here at a moment. */
-    void owe(Change.Settle settle, long at) {
+    void oweSettlement(Change.Settle settle, long at) {
         Result grant = settle.grant();
         boolean grantedHere = LocalKey.hasGranted(grant);
         counting(settle, (local, now) -> {
@@ -99,9 +99,9 @@ final class LocalKeys {
             return local;
         });
         if (!grantedHere && grant.request().hold() != 0) {
-            owe(settle.permits() == 0 ? settle : release(grant));
+            oweAsIs(settle.permits() == 0 ? settle : release(grant));
         } else if (!grantedHere && settle.permits() < grant.permits()) {
-            owe(settle);
+            oweAsIs(settle);
         }
     }
 
@@ -116,7 +116,7 @@ final class LocalKeys {
     }
 
     /** Owes the store a change as it is. */
-    void owe(Change change) {
+    void oweAsIs(Change change) {
         counting(change, (local, now) -> {
             local.backlog.add(change);
             return local;

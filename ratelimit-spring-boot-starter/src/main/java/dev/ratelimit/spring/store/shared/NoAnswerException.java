@@ -18,6 +18,6 @@ final class NoAnswerException extends RuntimeException {
     }
 
     static NoAnswerException notSent() {
-        return new NoAnswerException(CompletableFuture.failedFuture(new NotRunException(null, true)));
+        return new NoAnswerException(CompletableFuture.failedFuture(NotRunException.outage()));
     }
 }

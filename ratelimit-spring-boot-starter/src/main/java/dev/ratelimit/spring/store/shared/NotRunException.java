@@ -10,18 +10,29 @@ public final class NotRunException extends RuntimeException {
 
     private final boolean isOutage;
 
-    /**
-     * Creates the exception, without a stack trace: in an outage every call meets one.
-     *
-     * @param isOutage false if the fault lies with one key, and the node serves all others
-     */
-    public NotRunException(@Nullable Throwable cause, boolean isOutage) {
+    /** It has no stack trace, because in an outage every call meets one. */
+    private NotRunException(@Nullable Throwable cause, boolean isOutage) {
         super(
                 isOutage ? "The shared store is out of reach" : "The shared store turned a key away",
                 cause,
                 false,
                 false);
         this.isOutage = isOutage;
+    }
+
+    /** Returns the failure of a node that is out of reach. */
+    public static NotRunException outage() {
+        return new NotRunException(null, true);
+    }
+
+    /** As {@link #outage()}, with the error that showed it. */
+    public static NotRunException outage(Throwable cause) {
+        return new NotRunException(cause, true);
+    }
+
+    /** Returns a failure that lies with one key, while its node serves all others. */
+    public static NotRunException ofOneKey(@Nullable Throwable cause) {
+        return new NotRunException(cause, false);
     }
 
     static boolean isIn(Throwable error) {

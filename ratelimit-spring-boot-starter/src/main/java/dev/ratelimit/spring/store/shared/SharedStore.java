@@ -175,9 +175,9 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
             if (change instanceof Change.Settle settle) {
                 boolean isHeldInStore = local.holds.end(settle.grant());
                 if (LocalKey.hasGranted(settle.grant())) {
-                    local.owe(settle, local.settle(settle));
+                    local.oweSettlement(settle, local.settle(settle));
                     if (isHeldInStore) {
-                        local.owe(LocalKeys.release(settle.grant()));
+                        local.oweAsIs(LocalKeys.release(settle.grant()));
                     }
                     continue;
                 }
@@ -190,10 +190,20 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
         return new Call(forStore, call.acquires());
     }
 
-    boolean canSend(Operation operation) {
+    private boolean reaches(Operation operation) {
+        return !breaker.isOpen(backend.shardOf(operation));
+    }
+
+    /** Returns whether a call for a key could go to the store now. */
+    boolean canSend(Keyspace keyspace, String key) {
+        // Any operation would do, as only its key is read.
+        return canSend(new Change.Reset(keyspace, key));
+    }
+
+    private boolean canSend(Operation operation) {
         return !batcher.isFull()
                 && !deletions.isDue(operation.keyspace().options.policy())
-                && (status.outages.isEmpty() || !breaker.isOpen(backend.shardOf(operation)));
+                && (status.outages.isEmpty() || reaches(operation));
     }
 
     CompletableFuture<List<Result>> send(List<Change> owed, Call call) {
@@ -242,7 +252,7 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
 
     /** Learns that the store may be owed something for an operation's key. */
     void noteDebt(Operation operation) {
-        if (!breaker.isOpen(backend.shardOf(operation))) {
+        if (reaches(operation)) {
             catchUp.expect();
         }
     }
@@ -275,7 +285,7 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
     private void renewHolds(boolean restore) {
         long now = time.epochNanos();
         for (SharedKeyspace keyspace : keyspaces) {
-            keyspace.local.holds.renew(now, restore, each -> !breaker.isOpen(backend.shardOf(each)), change -> {
+            keyspace.local.holds.renew(now, restore, this::reaches, change -> {
                 var unused = batcher.submit(Call.of(change));
             });
         }
@@ -288,15 +298,15 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
     }
 
     @Override
-    public Map<String, String> read() {
+    public Map<String, String> overrides() {
         return breaker.call(backend.shardOf(null), again -> backend.overrides())
                 .inTime
                 .join();
     }
 
     @Override
-    public void post(String name, @Nullable String value) {
-        breaker.call(backend.shardOf(null), again -> backend.override(name, value))
+    public void setOverride(String name, @Nullable String value) {
+        breaker.call(backend.shardOf(null), again -> backend.setOverride(name, value))
                 .inTime
                 .join();
     }

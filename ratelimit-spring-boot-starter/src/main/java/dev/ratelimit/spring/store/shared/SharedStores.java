@@ -34,7 +34,7 @@ public final class SharedStores {
     }
 
     /** Tells a listener of each store that has been opened, or will be. */
-    public synchronized void forEach(Consumer<SharedStore> listener) {
+    public synchronized void onEach(Consumer<SharedStore> listener) {
         stores.forEach(listener);
         listeners.add(listener);
     }

@@ -43,9 +43,9 @@ final class Unanswered {
 
     private void returnToBacklog(Change change) {
         if (change instanceof Change.Settle settle) {
-            unlessRun(settle, () -> localOf(change).owe(change));
+            unlessRun(settle, () -> localOf(change).oweAsIs(change));
         } else if (change instanceof Change.Reset) {
-            localOf(change).owe(change);
+            localOf(change).oweAsIs(change);
         }
     }
 
@@ -53,7 +53,7 @@ final class Unanswered {
         LocalKeys local = localOf(change);
         if (change instanceof Change.Settle settle) {
             long at = local.settle(settle);
-            unlessRun(settle, () -> local.owe(settle, at));
+            unlessRun(settle, () -> local.oweSettlement(settle, at));
         } else if (change instanceof Change.Charge charge) {
             local.count(charge);
             var unused = fate.whenComplete((late, error) -> {
@@ -61,12 +61,12 @@ final class Unanswered {
                     local.oweStanding(charge);
                 } else if (error != null) {
                     // Under its own id, because the store may have had it.
-                    local.owe(charge);
+                    local.oweAsIs(charge);
                 }
             });
         } else if (change instanceof Change.Reset) {
             local.forget(change.key());
-            local.owe(change);
+            local.oweAsIs(change);
         }
     }
 
@@ -109,7 +109,7 @@ final class Unanswered {
             } else if (!NotRunException.isIn(error)) {
                 release(Result.of(call.acquires().get(position), here.decision()));
             } else if (here.isGrant()) {
-                localOf(here.request()).owe(here);
+                localOf(here.request()).oweGrant(here);
             }
         });
     }
@@ -118,17 +118,17 @@ final class Unanswered {
         LocalKeys local = localOf(here.request());
         long kept = here.isGrant() && here.request().hold() == 0 ? here.permits() : 0;
         if (there.isGrant() && kept < there.permits()) {
-            local.owe(new Change.Settle(there, kept));
+            local.oweAsIs(new Change.Settle(there, kept));
         }
         if (here.isGrant() && (!there.isGrant() || kept == 0)) {
-            local.owe(here);
+            local.oweGrant(here);
         }
     }
 
     /** Ends a hold that the store may have, which would otherwise keep others waiting until it lapses. */
     private static void release(Result result) {
         if (result.request().hold() != 0) {
-            localOf(result.request()).owe(LocalKeys.release(result));
+            localOf(result.request()).oweAsIs(LocalKeys.release(result));
         }
     }
 

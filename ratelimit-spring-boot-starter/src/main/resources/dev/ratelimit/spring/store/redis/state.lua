@@ -1,5 +1,5 @@
 -- A state is all that is known of one key: a list of uses, its ban and its holds. It is read once for a batch, and
--- written once at the end if it changed. docs/redis.md describes the format.
+-- written once at the end if it changed. docs/architecture.md describes the format.
 
 -- A limit's id ends in one of these digits.
 local LEAKY_BUCKET, FIXED_WINDOW, SLIDING_WINDOW = 2, 3, 4

@@ -98,7 +98,7 @@ class JdbcTest {
                 .forEach(CompletableFuture::join);
         take(keys, "lasting", TEN);
         Call.of(keys.block(keys.id("blocked"), Duration.ofDays(1).toNanos())).await();
-        stopped.store.shared.post("api", "5/s");
+        stopped.store.shared.setOverride("api", "5/s");
 
         stopped.advance(Duration.ofMinutes(59));
         stopped.store.backend.deleteRecovered();
@@ -109,7 +109,7 @@ class JdbcTest {
         assertThat(stopped.fixture.names()).hasSize(3);
         assertThat(remaining(keys, "lasting", TEN)).isEqualTo(9);
         assertThat(allows(keys, "blocked", TEN)).isFalse();
-        assertThat(stopped.store.shared.read()).containsEntry("api", "5/s");
+        assertThat(stopped.store.shared.overrides()).containsEntry("api", "5/s");
     }
 
     @ParameterizedTest

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.store.memory;
 
+import dev.ratelimit.spring.store.Calls;
+
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Algorithm;
@@ -47,12 +50,12 @@ class CorrectedKeysTest {
     }
 
     private long remaining(Limits limits) {
-        return Acquire.peek(keys, "ann", limits, 0, 0).await().decision().remaining();
+        return Calls.lone(Acquire.peek(keys, "ann", limits, 0, 0)).decision().remaining();
     }
 
     @Test
     void anIdleKeyIsNotForgottenAtTheFalseMidnight() {
-        request(DAILY, 10, 0).await();
+        Calls.lone(request(DAILY, 10, 0));
         clock.set(Instant.parse("2027-03-10T02:00:00Z"));
 
         clock.pass(Duration.ofHours(21));
@@ -63,7 +66,7 @@ class CorrectedKeysTest {
 
     @Test
     void aKeyThatIsIdleWhileTheClockGoesBackADayStartsAfreshAtTheTrueMidnight() {
-        request(DAILY, 10, 0).await();
+        Calls.lone(request(DAILY, 10, 0));
         clock.set(Instant.parse("2027-03-09T22:00:00Z"));
         bound.tidy();
 
@@ -84,7 +87,7 @@ class CorrectedKeysTest {
     void aGrantAfterACorrectionCanBeSettledForLess(String limit, Instant setTo, long hold) {
         Limits limits = limits(limit);
         clock.set(setTo);
-        Result grant = request(limits, 6, hold).await();
+        Result grant = Calls.lone(request(limits, 6, hold));
 
         Call.of(new Change.Settle(grant, 2)).await();
 
@@ -97,7 +100,7 @@ class CorrectedKeysTest {
         KeyState elsewhere = new KeyState();
         elsewhere.acquire(request(DAILY, 10, 0), noon, () -> noon);
         clock.set(Instant.parse("2027-03-12T07:00:00Z"));
-        request(DAILY, 1, 0).await();
+        Calls.lone(request(DAILY, 1, 0));
 
         Result refusal = elsewhere.acquire(request(DAILY, 1, 0), noon, () -> noon);
 

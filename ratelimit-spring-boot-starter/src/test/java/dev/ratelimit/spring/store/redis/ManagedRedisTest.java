@@ -69,9 +69,9 @@ class ManagedRedisTest {
                 .run(context -> {
                     SharedStore store = Wiring.store(context);
                     assertThat(spend(context, "key")).isEqualTo(9);
-                    store.post("name", "value");
-                    assertThat(store.read()).containsEntry("name", "value");
-                    store.post("name", null);
+                    store.setOverride("name", "value");
+                    assertThat(store.overrides()).containsEntry("name", "value");
+                    store.setOverride("name", null);
                     context.getBean(RateLimiters.class).policy("api").reset("other");
                     context.getBean(RateLimiters.class).resetAll();
                     assertThat(spend(context, "key")).isEqualTo(9);

@@ -129,7 +129,7 @@ class NoOutageTest {
         Instance store = instances.on(redis);
         redis.cli("set", RedisFixture.NAMES.overrides(), "text");
 
-        assertThatThrownBy(store.shared::read).hasStackTraceContaining("WRONGTYPE");
+        assertThatThrownBy(store.shared::overrides).hasStackTraceContaining("WRONGTYPE");
 
         assertThat(store.isDegraded()).isFalse();
     }

@@ -90,12 +90,12 @@ class RedisKeysTest {
         keep(take(banning, "banned", limits("1/min")));
         take(banning, "banned", limits("1/min"));
         take(banning, "in flight", limits("1/min sliding-window"));
-        punctual.shared.post("notice", "value");
+        punctual.shared.setOverride("notice", "value");
 
         List<String> keys = redis.cli("keys", "*").lines().toList();
         assertThat(keys).hasSizeGreaterThanOrEqualTo(3).allMatch(key -> key.contains(":v1:"));
         assertThat(keys).map(key -> redis.cli("pttl", key)).doesNotContain("-1");
-        punctual.shared.post("notice", null);
+        punctual.shared.setOverride("notice", null);
     }
 
     @Test
@@ -106,7 +106,7 @@ class RedisKeysTest {
         assertThat(redis.cli("script", "flush")).isEqualTo("OK");
 
         assertThat(take(one, "key", limits).decision().remaining()).isEqualTo(8);
-        assertThat(punctual.shared.read()).isEmpty();
+        assertThat(punctual.shared.overrides()).isEmpty();
     }
 
     @Test
@@ -142,13 +142,13 @@ class RedisKeysTest {
 
     @Test
     void noticesAreKeptByReading() {
-        punctual.shared.post("api/premium", "20/min");
+        punctual.shared.setOverride("api/premium", "20/min");
         redis.cli("expire", "app:v1:notices", "100");
 
-        second.shared.read();
+        second.shared.overrides();
 
         assertThat(Long.parseLong(redis.cli("ttl", "app:v1:notices"))).isGreaterThan(86_400);
-        second.shared.post("api/premium", null);
+        second.shared.setOverride("api/premium", null);
     }
 
     @Test

@@ -137,7 +137,7 @@ public class OutageTest {
         });
         assertThat(take(allow, "new", THREE, 4).decision().retryable()).isFalse();
         refund(held);
-        assertThatThrownBy(store.shared::read).hasMessageContaining("is out of reach");
+        assertThatThrownBy(store.shared::overrides).hasMessageContaining("is out of reach");
         assertThat(calls).as("calls that anybody waited for").hasValue(underWay);
         await().during(Duration.ofMillis(600)).until(store::isDegraded);
 

@@ -152,11 +152,11 @@ class SharedLimitTest {
 
     @Test
     void liveChangesReachOtherInstances() {
-        punctual.shared.post("api/premium", "20/min, \"é\"");
+        punctual.shared.setOverride("api/premium", "20/min, \"é\"");
 
-        assertThat(fast.shared.read()).isEqualTo(Map.of("api/premium", "20/min, \"é\""));
-        fast.shared.post("api/premium", null);
-        assertThat(punctual.shared.read()).isEmpty();
+        assertThat(fast.shared.overrides()).isEqualTo(Map.of("api/premium", "20/min, \"é\""));
+        fast.shared.setOverride("api/premium", null);
+        assertThat(punctual.shared.overrides()).isEmpty();
     }
 
     @Test

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.store.shared;
 
+import dev.ratelimit.spring.store.Operation;
+
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.ratelimit.Limits;
@@ -12,7 +15,6 @@ import java.io.IOException;
 import java.io.PrintStream;
 import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.ThreadLocalRandom;
 
 /**
  * The program in a {@link TrafficJvm}: an instance that serves every {@link Client} and records their calls. The first
@@ -82,7 +84,7 @@ final class Traffic {
             String next = client.key(instance, System.currentTimeMillis());
             calls = next.equals(key) ? calls : 0;
             key = next;
-            long hold = isLogin ? ThreadLocalRandom.current().nextLong(1, 1L << 52) : 0;
+            long hold = isLogin ? Operation.newId() : 0;
             long began = Attempt.now();
             Result result =
                     Calls.lone(new Acquire(keys, keys.id(key), Acquire.Intent.TAKE, limits, 1, 0, 0, hold, 0, 0));

@@ -14,10 +14,10 @@ import java.util.Set;
 import org.springframework.beans.factory.BeanFactoryUtils;
 import org.springframework.beans.factory.ListableBeanFactory;
 
-/** The application's beans that are told of a request. Each web stack has its own interfaces for them. */
-final class WebResolvers {
+/** Finds the application's resolvers and handlers. Each web stack has its own interfaces for those of a request. */
+final class ApplicationBeans {
 
-    private WebResolvers() {}
+    private ApplicationBeans() {}
 
     static boolean isReactive(ListableBeanFactory beans) {
         return beans.containsBeanDefinition(ReactiveConfiguration.EXCHANGES);
@@ -53,7 +53,7 @@ final class WebResolvers {
         return usable(beans, KeyResolver.class, ReactiveKeyResolver.class);
     }
 
-    static boolean chooseTiers(ListableBeanFactory beans) {
+    static boolean hasTierResolver(ListableBeanFactory beans) {
         return !usable(beans, TierResolver.class, ReactiveTierResolver.class).isEmpty();
     }
 

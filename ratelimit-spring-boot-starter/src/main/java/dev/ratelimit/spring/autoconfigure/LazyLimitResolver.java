@@ -7,10 +7,10 @@ import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.util.function.SingletonSupplier;
 
 /** The application's {@link LimitResolver}, fetched late because it may itself need limiters. Two of them stop startup. */
-final class LateResolver implements SmartInitializingSingleton {
+final class LazyLimitResolver implements SmartInitializingSingleton {
     private final SingletonSupplier<LimitResolver> resolver;
 
-    LateResolver(ObjectProvider<LimitResolver> beans) {
+    LazyLimitResolver(ObjectProvider<LimitResolver> beans) {
         resolver = SingletonSupplier.of(() -> beans.getIfAvailable(() -> (policy, key) -> null));
     }
 

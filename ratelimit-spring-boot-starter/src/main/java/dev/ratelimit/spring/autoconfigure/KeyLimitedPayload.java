@@ -5,7 +5,7 @@ import org.springframework.context.PayloadApplicationEvent;
 import org.springframework.core.ResolvableType;
 
 /** Carries a {@link KeyLimitedEvent}. Spring's own carrier works out its type anew, which costs several decisions. */
-final class Announcement extends PayloadApplicationEvent<KeyLimitedEvent> {
+final class KeyLimitedPayload extends PayloadApplicationEvent<KeyLimitedEvent> {
 
     private static final long serialVersionUID = 1;
 
@@ -13,7 +13,7 @@ final class Announcement extends PayloadApplicationEvent<KeyLimitedEvent> {
     private static final ResolvableType TYPE =
             ResolvableType.forClassWithGenerics(PayloadApplicationEvent.class, PAYLOAD);
 
-    Announcement(Object source, KeyLimitedEvent event) {
+    KeyLimitedPayload(Object source, KeyLimitedEvent event) {
         super(source, event, PAYLOAD);
     }
 
