@@ -33,7 +33,7 @@ import org.springframework.core.env.Environment;
 @EnableConfigurationProperties(RateLimitProperties.class)
 final class PolicyConfiguration {
 
-    private static final int DEFAULT_SERVER_THREADS = 200;
+    
     private static final int WAITING_VIRTUAL_THREADS = 1000;
     private static final int WAITING_WITHOUT_THREADS = 10_000;
 
@@ -152,7 +152,6 @@ final class PolicyConfiguration {
                 && environment.getProperty("spring.threads.virtual.enabled", Boolean.class, false)) {
             return WAITING_VIRTUAL_THREADS;
         }
-        int jetty = environment.getProperty("server.jetty.threads.max", Integer.class, DEFAULT_SERVER_THREADS);
-        return Math.max(1, environment.getProperty("server.tomcat.threads.max", Integer.class, jetty) / 4);
+        return Math.max(1, new ServerSettings(environment).threads(context.getClassLoader()) / 4);
     }
 }

@@ -38,6 +38,8 @@ final class ServerSettings {
             "fe80::/10");
 
     private static final int DEFAULT_SECURITY_ORDER = -100;
+    private static final int DEFAULT_THREADS = 200;
+    private static final int UNDERTOW_WORKERS_PER_IO_THREAD = 8;
     private static final String MANAGEMENT_PORT_TYPE =
             "org.springframework.boot.actuate.autoconfigure.web.server.ManagementPortType";
     private static final String TOMCAT_HEADER = "server.tomcat.remoteip.remote-ip-header";
@@ -51,7 +53,18 @@ final class ServerSettings {
     }
 
     int securityOrder() {
-        return binder.bind("spring.security.filter.order", Integer.class).orElseGet(() -> DEFAULT_SECURITY_ORDER);
+        return number("spring.security.filter.order", DEFAULT_SECURITY_ORDER);
+    }
+
+    /** Returns how many threads serve requests. Boot starts Undertow only if it finds neither Tomcat nor Jetty. */
+    int threads(@Nullable ClassLoader loader) {
+        if (ClassUtils.isPresent("io.undertow.Undertow", loader)
+                && !ClassUtils.isPresent("org.apache.catalina.startup.Tomcat", loader)
+                && !ClassUtils.isPresent("org.eclipse.jetty.server.Server", loader)) {
+            int io = number("server.undertow.threads.io", Math.max(2, Runtime.getRuntime().availableProcessors()));
+            return number("server.undertow.threads.worker", UNDERTOW_WORKERS_PER_IO_THREAD * io);
+        }
+        return number("server.tomcat.threads.max", number("server.jetty.threads.max", DEFAULT_THREADS));
     }
 
     ClientAddresses clientAddresses(RateLimitProperties properties) {
@@ -168,6 +181,10 @@ final class ServerSettings {
 
     private static String path(String text) {
         return "/" + String.join("/", StringUtils.tokenizeToStringArray(text, "/"));
+    }
+
+    private int number(String property, int otherwise) {
+        return binder.bind(property, Integer.class).orElseGet(() -> otherwise);
     }
 
     private String text(String property, String otherwise) {
