@@ -10,8 +10,6 @@ import dev.ratelimit.spring.store.memory.HeapBound;
 import dev.ratelimit.spring.store.memory.KeyCache;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
@@ -25,9 +23,7 @@ final class LocalKeys {
     final Holds holds = new Holds();
     final LastKnownUsage lastKnown;
     final KeyCache<LocalKey> byKey;
-
-    /** The keys whose crossing of {@code warn-at} came in an answer that was too late, and goes with the next one. */
-    final Set<String> untoldWarnings = ConcurrentHashMap.newKeySet();
+    final UntoldWarnings warnings;
 
     private final Keyspace keyspace;
     private final LongSupplier storeClockOffset;
@@ -43,6 +39,7 @@ final class LocalKeys {
         this.storeClockOffset = storeClockOffset;
         this.onDebt = onDebt;
         this.lastKnown = new LastKnownUsage(bound, keyspace.clock);
+        this.warnings = new UntoldWarnings(bound, keyspace.clock);
         this.byKey = bound.newCache(keyspace.options, keyspace.clock, LocalKey::new);
     }
 
@@ -182,9 +179,7 @@ final class LocalKeys {
                 local.endIfDelivered();
             }
         }
-        boolean tells = result.request().warnAt() > 0
-                && untoldWarnings.remove(result.request().key());
-        return tells ? result.with(result.notes().crossing()) : result;
+        return warnings.addTo(result);
     }
 
     /** Forgets a key that is being reset, and what was owed for it. */

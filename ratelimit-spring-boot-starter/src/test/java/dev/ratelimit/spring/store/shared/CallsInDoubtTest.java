@@ -1,5 +1,9 @@
 package dev.ratelimit.spring.store.shared;
 
+import dev.ratelimit.spring.store.Call;
+import dev.ratelimit.spring.store.Change;
+
+
 import static dev.ratelimit.spring.store.Calls.allows;
 import static dev.ratelimit.spring.store.Calls.keep;
 import static dev.ratelimit.spring.store.Calls.lone;
@@ -187,6 +191,32 @@ class CallsInDoubtTest {
 
     @Test
     void aWarningInALateAnswerIsToldOnceWithTheNext() {
+        Acquire watched = crossLate();
+
+        assertThat(List.of(lone(watched), lone(watched)))
+                .map(result -> result.notes().crossed())
+                .containsExactly(true, false);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"true", "false"})
+    void aWarningInALateAnswerEndsWithAReset(boolean ofAllKeys) {
+        Acquire watched = crossLate();
+        Keyspace keys = watched.keyspace();
+
+        if (ofAllKeys) {
+            keys.resetAll();
+        } else {
+            Call.of(new Change.Reset(keys, watched.key())).await();
+        }
+
+        Result first = lone(watched.plus(-2));
+        assertThat(first.decision().remaining()).isEqualTo(9);
+        assertThat(first.notes().crossed()).isFalse();
+    }
+
+    /** Returns a request that has crossed {@code warn-at} in an answer that came too late. */
+    private Acquire crossLate() {
         Keyspace keys = store.open(new StoreOptions("warning", 0, List.of(), 3000, false, 0, OnStoreFailure.LOCAL));
         Acquire watched = new Acquire(keys, keys.id("key"), Intent.TAKE, TEN, 3, 0, 0, 0, 0, 3000);
         relay.become(Relay.State.DELAYING_REPLIES, fixture.writeTo(Fingerprint.PREFIX));
@@ -194,9 +224,6 @@ class CallsInDoubtTest {
         assertThat(lone(watched).notes().crossed()).isFalse();
         relay.become(Relay.State.WORKING);
         assertStoreComesTo(keys, TEN, 7);
-
-        assertThat(List.of(lone(watched), lone(watched)))
-                .map(result -> result.notes().crossed())
-                .containsExactly(true, false);
+        return watched;
     }
 }
