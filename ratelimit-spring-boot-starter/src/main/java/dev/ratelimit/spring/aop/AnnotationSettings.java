@@ -39,7 +39,7 @@ public final class AnnotationSettings {
             if (text.contains("${") && name.equals("value")) {
                 limits.putIfAbsent(rule.policy(), attribute);
             } else if (text.contains("${")) {
-                others.put(attribute, resolve(attribute));
+                others.put(attribute, resolve(attribute.text));
             }
         });
     }
@@ -54,7 +54,7 @@ public final class AnnotationSettings {
         Attribute attribute = Objects.requireNonNull(limits.get(policy));
         reading(attribute.where, attribute.text, () -> {
             Tier tier = Tier.byDefault(Limits.parse(
-                    resolve(attribute), policy.algorithm(), policy.spec().zone()));
+                    resolve(attribute.text), policy.algorithm(), policy.spec().zone()));
             if (!tier.configured().equals(policy.spec().defaultTier().configured())) {
                 requireFit(policy, List.of(tier));
                 policy.configure(List.of(tier), policy.configuredMode(), policy.algorithm());
@@ -79,13 +79,14 @@ public final class AnnotationSettings {
 
     private boolean hasChanged(Attribute attribute) {
         try {
-            return !resolve(attribute).equals(others.get(attribute));
+            return !resolve(attribute.text).equals(others.get(attribute));
         } catch (IllegalArgumentException hasNoValue) {
             return true;
         }
     }
 
-    private String resolve(Attribute attribute) {
-        return String.valueOf(beans.resolveEmbeddedValue(attribute.text)).strip();
+    /** Returns a text with the values of its placeholders. */
+    String resolve(String text) {
+        return String.valueOf(beans.resolveEmbeddedValue(text)).strip();
     }
 }

@@ -3,7 +3,6 @@ package dev.ratelimit.spring.aop;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Admission;
 import dev.ratelimit.spring.engine.AsyncRequest;
-import dev.ratelimit.spring.engine.AsyncReservation;
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.CurrentCaller;
@@ -29,10 +28,9 @@ import org.springframework.scheduling.annotation.Async;
 /** Admits or refuses the calls of one method. */
 public final class LimitedMethod {
 
-    private static final Object[] NO_ARGUMENTS = {};
+    static final Object[] NO_ARGUMENTS = {};
 
-    /** A refusal that was decided ahead of the call, for the call to answer with its fallback. */
-    private record Refused(Claim claim, Fallback fallback) {}
+    
 
     final boolean isHandler;
 
@@ -80,36 +78,8 @@ public final class LimitedMethod {
         }
     }
 
-    /** As {@link #prepay}, without waiting. The future fails with the refusal. */
-    public CompletableFuture<?> prepayAsync(AsyncRequest request) {
-        return prepayAsync(request, NO_ARGUMENTS);
-    }
-
-    /** Decides the handler's call, unless that has been done. The future fails with a refusal that has no fallback. */
-    public CompletableFuture<?> prepayAsync(AsyncRequest request, @Nullable Object[] arguments) {
-        if (request.admission().hasPrepaid(this)) {
-            return CompletableFuture.completedFuture(true);
-        }
-        return prepare(request).thenCompose(ready -> {
-            List<Claim> claims = claims(request, arguments);
-            return request.prepay(this, claims).thenCompose(refusing -> conclude(request, claims, refusing));
-        });
-    }
-
-    private CompletableFuture<Boolean> conclude(AsyncRequest request, List<Claim> claims, @Nullable Claim refusing) {
-        if (refusing != null) {
-            Fallback fallback = fallback(claims, refusing);
-            if (fallback == null) {
-                return request.admission()
-                        .withdrawAsync()
-                        .thenCompose(refunded -> CompletableFuture.failedFuture(refusing.toException()));
-            }
-            request.notes().put(this, new Refused(refusing, fallback));
-        }
-        return CompletableFuture.completedFuture(true);
-    }
-
-    private CompletableFuture<?> prepare(AsyncRequest request) {
+    /** Returns what completes when its claims can be made without waiting. */
+    CompletableFuture<?> prepare(AsyncRequest request) {
         CompletableFuture<?> ready = CompletableFuture.completedFuture(true);
         for (Rule rule : rules) {
             ready = ready.thenCompose(earlier -> request.prepare(rule.policy(), rule.key()));
@@ -153,7 +123,7 @@ public final class LimitedMethod {
         boolean readsNow = isKnown(thread)
                 && Stream.of(rules).noneMatch(rule -> rule.policy().isOff());
         List<Claim> asked = readsNow ? claims(thread, call.getArguments()) : null;
-        return publishers.defer(request -> start(call, request), (known, mayBlock) -> {
+        return publishers.defer(request -> preparation(call, request), (known, mayBlock) -> {
             Caller caller = known != null ? known : asked != null ? thread : callers.get();
             List<Claim> claims = known == null && asked != null
                     ? asked.stream().map(Claim::copy).toList()
@@ -169,12 +139,12 @@ public final class LimitedMethod {
         });
     }
 
-    private Publishers.Start start(ProxyMethodInvocation call, AsyncRequest request) {
+    private Publishers.Preparation preparation(ProxyMethodInvocation call, AsyncRequest request) {
         if (!isHandler || !request.entersHandler(call.getMethod())) {
-            return new Publishers.Start(prepare(request), null);
+            return new Publishers.Preparation(prepare(request), null);
         }
-        return new Publishers.Start(
-                prepayAsync(request, call.getArguments()),
+        return new Publishers.Preparation(
+                new AsyncHandlerCall(this, request).prepay(call.getArguments()),
                 () -> CurrentCaller.as(request, () -> invokeHandler(call.invocableClone(), request, request)));
     }
 
@@ -187,7 +157,7 @@ public final class LimitedMethod {
     private CompletableFuture<?> invokeFuture(MethodInvocation call, Caller caller, List<Claim> claims)
             throws Throwable {
         CompletableFuture<@Nullable Object> result = new CompletableFuture<>();
-        AsyncCall made = callAsync(call, caller, claims, true, AsyncReservation.AFTER_WAIT);
+        AsyncCall made = callAsync(call, caller, claims, true, Admission.CALL_THREADS);
         Throwable thrown = made.returned.handle((returned, failure) -> failure).getNow(null);
         if (thrown != null && !(thrown instanceof RateLimitExceededException)) {
             // The method has run on this thread, and its caller expects what it throws.
@@ -246,9 +216,10 @@ public final class LimitedMethod {
 
     /** A handler's claims join those of its request, which share their headers and are refunded if it is refused. */
     private @Nullable Object invokeHandler(MethodInvocation call, Caller caller, Request request) throws Throwable {
-        if (request instanceof AsyncRequest async && async.notes().remove(this) instanceof Refused refused) {
+        AsyncRequest.Refused refused = request instanceof AsyncRequest async ? async.takeRefused(this) : null;
+        if (refused != null) {
             request.handlerStarts();
-            return refuse(call, refused.claim, refused.fallback);
+            return refuse(call, refused.refusing(), fallback(refused.claims(), refused.refusing()));
         }
         Admission admission = request.admission();
         List<Claim> claims = admission.redeem(this) ? List.of() : claims(caller, call.getArguments());
@@ -262,7 +233,7 @@ public final class LimitedMethod {
         return refusing == null ? run(call, caller, admission, false) : refuse(call, refusing, fallback);
     }
 
-    private @Nullable Fallback fallback(List<Claim> claims, Claim refusing) {
+    @Nullable Fallback fallback(List<Claim> claims, Claim refusing) {
         return rules[claims.indexOf(refusing)].fallback();
     }
 
@@ -275,7 +246,7 @@ public final class LimitedMethod {
     }
 
     /** Returns a claim for each rule, in order. */
-    private List<Claim> claims(Caller caller, @Nullable Object[] arguments) {
+    List<Claim> claims(Caller caller, @Nullable Object[] arguments) {
         List<Claim> claims = new ArrayList<>(rules.length);
         for (Rule rule : rules) {
             claims.add(rule.claim(caller, arguments));

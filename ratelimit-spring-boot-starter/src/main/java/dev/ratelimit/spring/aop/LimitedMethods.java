@@ -71,7 +71,7 @@ public final class LimitedMethods implements SmartInitializingSingleton {
         this.current = current;
         this.adapted = adapted;
         this.beans = beans;
-        this.reader = new RuleReader(policies, defaults, beans);
+        this.reader = new RuleReader(policies, defaults, beans.getBean(AnnotationSettings.class), beans);
         register(Arrays.stream(beans.getBeanDefinitionNames())
                 .filter(name -> !beans.getBeanDefinition(name).isAbstract())
                 .<Class<?>>map(name -> Objects.requireNonNullElse(beans.getType(name, false), Object.class))

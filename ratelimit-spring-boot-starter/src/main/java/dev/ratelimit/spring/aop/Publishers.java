@@ -29,21 +29,21 @@ final class Publishers {
          *
          * @param known the caller in the subscriber's context
          */
-        AsyncCall start(@Nullable Caller known, boolean mayBlock);
+        AsyncCall call(@Nullable Caller known, boolean mayBlock);
     }
 
     /** What happens first for a subscriber within a request that has no thread. */
     interface InRequest {
-        Start start(AsyncRequest request);
+        Preparation prepare(AsyncRequest request);
     }
 
     /**
-     * How such a call starts.
+     * What comes before such a call.
      *
      * @param ready what it has to wait for
      * @param handler makes the call if it is the request's handler, which that has then decided
      */
-    record Start(CompletableFuture<?> ready, CurrentCaller.@Nullable Work handler) {}
+    record Preparation(CompletableFuture<?> ready, CurrentCaller.@Nullable Work handler) {}
 
     private Publishers(ReactiveAdapter adapter) {
         this.adapter = adapter;
@@ -74,15 +74,15 @@ final class Publishers {
         Flux<Object> deferred = Flux.deferContextual(context -> {
             Caller known = context.getOrDefault(CurrentCaller.ATTRIBUTE, null);
             Flux<Object> ownCall = Flux.using(
-                    () -> subscription.start(known, !Schedulers.isInNonBlockingThread()),
+                    () -> subscription.call(known, !Schedulers.isInNonBlockingThread()),
                     call -> Mono.fromFuture(call.returned, true).flatMapMany(this::toPublisher),
                     AsyncCall::close);
             if (!(known instanceof AsyncRequest request)) {
                 return ownCall;
             }
-            Start start = inRequest.start(request);
-            CurrentCaller.Work handler = start.handler;
-            return Mono.fromFuture(start.ready, true)
+            Preparation preparation = inRequest.prepare(request);
+            CurrentCaller.Work handler = preparation.handler;
+            return Mono.fromFuture(preparation.ready, true)
                     .thenMany(handler == null ? ownCall : Flux.defer(() -> call(handler)));
         });
         return adapter.fromPublisher(hasManyValues() ? deferred : deferred.singleOrEmpty());

@@ -31,15 +31,17 @@ final class RuleReader {
 
     private final Policies policies;
     private final Defaults defaults;
+    private final AnnotationSettings settings;
     private final ConfigurableListableBeanFactory beans;
     private final PolicyNames names;
 
     /** So that the methods under one class's annotation share its policy, as do all that inherit a named one. */
     private final Map<Object, Policy> ownPolicies = new HashMap<>();
 
-    RuleReader(Policies policies, Defaults defaults, ConfigurableListableBeanFactory beans) {
+    RuleReader(Policies policies, Defaults defaults, AnnotationSettings settings, ConfigurableListableBeanFactory beans) {
         this.policies = policies;
         this.defaults = defaults;
+        this.settings = settings;
         this.beans = beans;
         this.names = new PolicyNames(policies);
     }
@@ -66,7 +68,7 @@ final class RuleReader {
                 attribute(where, "actualCost", annotation.actualCost(), text -> actualCost(text, written)),
                 attribute(where, "maxWait", annotation.maxWait(), Syntax::nanos),
                 attribute(where, "fallback", annotation.fallback(), name -> Fallback.find(use.type(), method, name)));
-        beans.getBean(AnnotationSettings.class).note(where, annotation, rule);
+        settings.note(where, annotation, rule);
         return rule;
     }
 
@@ -79,7 +81,7 @@ final class RuleReader {
     }
 
     private String resolve(String text) {
-        String resolved = String.valueOf(beans.resolveEmbeddedValue(text)).strip();
+        String resolved = settings.resolve(text);
         if (resolved.contains("${")) {
             throw new IllegalArgumentException("The placeholder has no value. Set that property, or give a default.");
         }

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.engine;
 
+import dev.ratelimit.spring.support.EventLoops;
+
+
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Result;
@@ -9,6 +12,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -19,6 +23,17 @@ import org.jspecify.annotations.Nullable;
  * holds and slots can be ended from any thread. All else is for the thread that serves the request.
  */
 public final class Admission {
+
+    /** What follows a wait is the application's code, which may block and may need the application's class loader. */
+    private static final Executor POOL = Executors.newCachedThreadPool(task -> {
+        Thread thread = new Thread(task, "ratelimit-call");
+        thread.setDaemon(true);
+        thread.setContextClassLoader(Admission.class.getClassLoader());
+        return thread;
+    });
+
+    /** Starting a thread takes the pool's lock, which an event loop must not wait for. */
+    public static final Executor CALL_THREADS = task -> EventLoops.runOffLoop(() -> POOL.execute(task));
 
     private final WaitingRoom room;
     private List<Claim> claims = List.of();

@@ -1,7 +1,6 @@
 package dev.ratelimit.spring.engine;
 
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -14,6 +13,12 @@ public interface AsyncRequest extends Caller, Request {
     /** See {@link Admission#prepayRequest}. */
     CompletableFuture<@Nullable Claim> prepay(Object call, List<Claim> claims);
 
-    /** Returns where the aspect keeps what it has decided ahead of a call. */
-    Map<Object, Object> notes();
+    /** Keeps a refusal until its call starts. */
+    void keep(Refused refused);
+
+    /** Returns the refusal that has been kept for a call, if any, and forgets it. */
+    @Nullable Refused takeRefused(Object call);
+
+    /** A refusal that was decided ahead of a call, for the call to answer with its fallback. */
+    record Refused(Object call, List<Claim> claims, Claim refusing) {}
 }

@@ -2,25 +2,12 @@ package dev.ratelimit.spring.engine;
 
 import dev.ratelimit.spring.Reservation;
 import dev.ratelimit.spring.engine.PaidClaims.Kind;
-import dev.ratelimit.spring.support.EventLoops;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.concurrent.Executors;
 
 /** Reserves for code without holding its thread. */
-public final class AsyncReservation {
-    /** What follows a wait is the application's code, which may block and may need the application's class loader. */
-    private static final Executor THREADS = Executors.newCachedThreadPool(task -> {
-        Thread thread = new Thread(task, "ratelimit-call");
-        thread.setDaemon(true);
-        thread.setContextClassLoader(AsyncReservation.class.getClassLoader());
-        return thread;
-    });
-
-    /** Starting a thread takes the pool's lock, which an event loop must not wait for. */
-    public static final Executor AFTER_WAIT = task -> EventLoops.runOffLoop(() -> THREADS.execute(task));
-
+final class AsyncReservation {
     private AsyncReservation() {}
 
     /** Whoever completes the result first, as a cancellation or a timeout does, has given the claim up. */

@@ -118,7 +118,7 @@ public final class PolicyLimiter implements KeyedRateLimiter {
         return AsyncReservation.of(
                 all.newAdmission(),
                 claim(key, policy.tierAsKnown(key), estimate(permits), nanos(maxWait)),
-                AsyncReservation.AFTER_WAIT);
+                Admission.CALL_THREADS);
     }
 
     /** Reserves the policy's cost within its own {@code max-wait}. Closing the result does not wait for the store. */

@@ -55,8 +55,9 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     /** Completes when the status is known, or when a request without a client has stopped short of one. */
     private final CompletableFuture<Boolean> over = new CompletableFuture<>();
 
-    /** The fetched parts of keys, tiers by their policy's name, and the aspect's notes. */
-    private final Map<Object, Object> notes = new ConcurrentHashMap<>();
+    private final Map<KeyPart, String> fetchedParts = new ConcurrentHashMap<>();
+    private final Map<String, String> tiersByPolicy = new ConcurrentHashMap<>();
+    private volatile @Nullable Refused refused;
 
     private volatile @Nullable ServerWebExchange web;
     private volatile ContextView context = Context.empty();
@@ -99,7 +100,9 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
         exchange.web = web;
         exchange.context = context;
         exchange.signedIn = null;
-        exchange.notes.clear();
+        exchange.fetchedParts.clear();
+        exchange.tiersByPolicy.clear();
+        exchange.refused = null;
         return exchange;
     }
 
@@ -125,13 +128,13 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
         }
         for (KeyPart part : key.parts()) {
             if (part.kind() == Kind.BEAN) {
-                all = all.then(keep(part, () -> shared.resolveKey(part.name(), web())));
+                all = all.then(fetchOnce(fetchedParts, part, () -> shared.resolveKey(part.name(), web())));
             } else if (part.kind() == Kind.PARAM) {
                 all = all.then(fetchParameter(part, policy.mode()));
             }
         }
         if (shared.hasTierResolver() && policy.spec().hasTiers()) {
-            all = all.then(keep(policy.name(), () -> shared.resolveTier(policy.name(), web())));
+            all = all.then(fetchOnce(tiersByPolicy, policy.name(), () -> shared.resolveTier(policy.name(), web())));
         }
         return all;
     }
@@ -141,16 +144,16 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
         return Mono.defer(() -> mode == Mode.SHADOW
                         ? KeptForm.peek(arrived, web(), part.name())
                         : KeptForm.parameter(arrived, web(), part.name()))
-                .doOnNext(value -> notes.put(part, value))
+                .doOnNext(value -> fetchedParts.put(part, value))
                 .then();
     }
 
     /** A resolver may use a limited bean, which must not find this request and ask that resolver in turn. */
-    private Mono<Void> keep(Object name, Supplier<Mono<String>> source) {
-        return notes.containsKey(name)
+    private static <K> Mono<Void> fetchOnce(Map<K, String> known, K name, Supplier<Mono<String>> source) {
+        return known.containsKey(name)
                 ? Mono.empty()
                 : Mono.defer(source)
-                        .doOnNext(value -> notes.put(name, value))
+                        .doOnNext(value -> known.put(name, value))
                         .contextWrite(inner -> inner.delete(CurrentCaller.ATTRIBUTE))
                         .then();
     }
@@ -273,8 +276,18 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     }
 
     @Override
-    public Map<Object, Object> notes() {
-        return notes;
+    public void keep(Refused ahead) {
+        refused = ahead;
+    }
+
+    @Override
+    public @Nullable Refused takeRefused(Object call) {
+        Refused kept = refused;
+        if (kept == null || !kept.call().equals(call)) {
+            return null;
+        }
+        refused = null;
+        return kept;
     }
 
     @Override
@@ -293,7 +306,7 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     public @Nullable String read(KeyPart part) {
         return switch (part.kind()) {
             case HEADER -> web().getRequest().getHeaders().getFirst(part.name());
-            case PARAM, BEAN -> (String) notes.get(part);
+            case PARAM, BEAN -> fetchedParts.get(part);
             default ->
                 web().getAttributeOrDefault(HandlerMapping.URI_TEMPLATE_VARIABLES_ATTRIBUTE, Map.<String, String>of())
                         .get(part.name());
@@ -302,7 +315,7 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
 
     @Override
     public @Nullable String tier(String policy) {
-        return (String) notes.get(policy);
+        return tiersByPolicy.get(policy);
     }
 
     @Override

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.reactive;
 
+import dev.ratelimit.spring.aop.AsyncHandlerCall;
+
+
 import dev.ratelimit.spring.aop.LimitedMethod;
 import dev.ratelimit.spring.engine.CurrentCaller;
 import java.lang.reflect.Method;
@@ -69,7 +72,7 @@ final class PlainCall {
                         called.getParameterTypes(), handler.getMethod().getParameterTypes())) {
             return call.run();
         }
-        CompletableFuture<?> decided = method.prepayAsync(exchange, arguments);
+        CompletableFuture<?> decided = new AsyncHandlerCall(method, exchange).prepay(arguments);
         if (decided.isDone() && !decided.isCompletedExceptionally()) {
             return CurrentCaller.as(exchange, call);
         }
