@@ -10,7 +10,6 @@ import dev.ratelimit.spring.messaging.StompConfiguration;
 import dev.ratelimit.spring.openapi.OpenApiConfiguration;
 import dev.ratelimit.spring.reactive.ReactiveConfiguration;
 import dev.ratelimit.spring.servlet.JerseyConfiguration;
-import dev.ratelimit.spring.servlet.PatternCheckConfiguration;
 import dev.ratelimit.spring.servlet.PublisherConfiguration;
 import dev.ratelimit.spring.servlet.ServletConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
@@ -45,7 +44,6 @@ public final class RateLimitAutoConfiguration {
         ReactiveConfiguration.class,
         ReactiveEndpointConfiguration.class,
         JerseyConfiguration.class,
-        PatternCheckConfiguration.class,
         StompConfiguration.class,
         GraphQlConfiguration.class,
         OpenApiConfiguration.class,

@@ -13,7 +13,10 @@ import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.HttpStatusCode;
 
-/** One call to another service, whichever client makes it. A limiter that is no policy is turned off, or a test's. */
+/**
+ * One call to another service, whichever client makes it. The limiter is not a {@link PolicyLimiter} when limiting is
+ * disabled or a test supplies its own.
+ */
 final class OutgoingCall {
     private final KeyedRateLimiter limiter;
     private final String host;

@@ -246,7 +246,7 @@ public final class Policy {
     }
 
     /** Returns whether keys of this kind, passed in by code or an operator, are to be shown as fingerprints. */
-    public boolean mayBeSecret(String key) {
+    boolean mayBeSecret(String key) {
         return !spec.keyIsKnown() || spec.key().mayBeSecret(key);
     }
 
@@ -312,6 +312,11 @@ public final class Policy {
     /** Returns whether a tier goes by the user's roles. */
     public boolean needsRoles() {
         return tiers.needsRoles();
+    }
+
+    /** Returns whether its key or its tiers may depend on who has signed in. */
+    public boolean needsPrincipal() {
+        return spec.key().has(Kind.USER) || spec.key().has(Kind.BEAN) || needsRoles();
     }
 
     public String name() {

@@ -62,7 +62,7 @@ public final class RefusedKeys {
     }
 
     /** Returns the keys refused most lately, most refused first. */
-    public List<Entry> top(int count) {
+    List<Entry> top(int count) {
         TreeSet<Entry> top = new TreeSet<>(MOST_REFUSED_FIRST);
         recent(tallies.entries()).forEach(entry -> {
             if (top.add(entry) && top.size() > count) {

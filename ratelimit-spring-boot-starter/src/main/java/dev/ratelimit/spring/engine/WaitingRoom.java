@@ -40,7 +40,7 @@ public final class WaitingRoom {
         }
     }
 
-    public WaitingRoom(int places) {
+    WaitingRoom(int places) {
         this.free = places;
     }
 

@@ -59,10 +59,11 @@ final class GraphQlRefusals implements DataFetcherExceptionResolver, Subscriptio
 
     /** Tells what an HTTP response would, so a limit that has no headers, or is a provider's, stays unnamed. */
     private List<GraphQLError> describe(RateLimitExceededException cause, GraphqlErrorBuilder<?> error) {
-        Refusal refusal = new Refusal(cause, List.of(), 0, policies);
+        Refusal refusal = Refusal.withoutRequest(cause, policies);
         Map<String, @Nullable String> headers = new HashMap<>();
         refusal.writeHeaders(headers::put);
-        String wait = headers.remove(HttpHeaders.RETRY_AFTER);
+        headers.remove(HttpHeaders.RETRY_AFTER);
+        Long wait = refusal.retryAfterSeconds();
         String code = refusal.status().name();
         Map<String, Object> extensions = new LinkedHashMap<>(Map.of("code", code));
         if (!cause.outgoing()) {
@@ -72,7 +73,7 @@ final class GraphQlRefusals implements DataFetcherExceptionResolver, Subscriptio
             extensions.put("limit", cause.decision().limit().toString());
         }
         if (wait != null) {
-            extensions.put("retryAfter", Long.valueOf(wait));
+            extensions.put("retryAfter", wait);
         }
         return List.of(
                 error.message(refusal.status().getReasonPhrase() + (wait == null ? "." : ". Retry in " + wait + " s."))

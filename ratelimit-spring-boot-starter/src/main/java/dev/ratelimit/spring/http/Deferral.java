@@ -1,7 +1,5 @@
 package dev.ratelimit.spring.http;
 
-import dev.ratelimit.spring.engine.Key;
-import dev.ratelimit.spring.engine.KeyPart.Kind;
 import dev.ratelimit.spring.engine.Policy;
 import dev.ratelimit.spring.http.PathPolicies.Match;
 import dev.ratelimit.spring.support.LogOnce;
@@ -55,10 +53,7 @@ public final class Deferral {
     }
 
     private boolean needsCaller(Policy policy) {
-        Key key = policy.spec().key();
-        return key.has(Kind.USER)
-                || key.has(Kind.BEAN)
-                || policy.needsRoles()
+        return policy.needsPrincipal()
                 || (hasTierResolver && policy.spec().hasTiers());
     }
 

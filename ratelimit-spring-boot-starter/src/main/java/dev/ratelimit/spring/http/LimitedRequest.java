@@ -23,8 +23,8 @@ public abstract class LimitedRequest implements Caller, Request {
 
     private static final KeyPart ROUTE = new KeyPart(Kind.ROUTE, "");
 
-    public final Admission admission;
     public final LoginEvidence login = new LoginEvidence();
+    private final Admission admission;
 
     /** What is left for the last filter to charge. */
     List<Match> deferred = List.of();
@@ -49,11 +49,20 @@ public abstract class LimitedRequest implements Caller, Request {
         return false;
     }
 
-    /** Returns the claims on the policies that have not had their say: all of them, or just those that go early. */
-    public List<Claim> claims(List<Match> matches, boolean lastChance) {
+    /** Returns the claims on the policies that have not had their say. */
+    public List<Claim> claims(List<Match> matches) {
+        return claims(matches, false);
+    }
+
+    /** As {@link #claims(List)}, for just the policies that go ahead of authentication. */
+    public List<Claim> earlyClaims(List<Match> matches) {
+        return claims(matches, true);
+    }
+
+    private List<Claim> claims(List<Match> matches, boolean earlyOnly) {
         List<Claim> claims = new ArrayList<>(matches.size());
         for (Match match : matches) {
-            if ((lastChance || match.isEarly()) && isOpen(match)) {
+            if ((!earlyOnly || match.isEarly()) && isOpen(match)) {
                 claims.add(match.claim(this));
             }
         }

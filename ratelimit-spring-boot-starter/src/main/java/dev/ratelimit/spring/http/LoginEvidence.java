@@ -33,7 +33,7 @@ public final class LoginEvidence {
     }
 
     /** Learns that a login filter failed. Unless the credentials were rejected too, that was no fault of the client's. */
-    public void noteLoginFailed() {
+    void noteLoginFailed() {
         loginFailed = true;
     }
 

@@ -4,7 +4,6 @@ import static dev.ratelimit.spring.support.InvalidSettingException.reading;
 
 import dev.ratelimit.spring.engine.Caller;
 import dev.ratelimit.spring.engine.Claim;
-import dev.ratelimit.spring.engine.CountOnly;
 import dev.ratelimit.spring.engine.Key;
 import dev.ratelimit.spring.engine.KeyPart;
 import dev.ratelimit.spring.engine.KeyPart.Kind;
@@ -131,11 +130,8 @@ public final class PathPolicies {
      * rest wait for the principal, and so hold no shared permit through a password check.
      */
     private static boolean goesFirst(Policy policy) {
-        Key key = policy.spec().key();
-        CountOnly countOnly = policy.spec().countOnly();
-        boolean needsPrincipal = key.has(Kind.USER) || key.has(Kind.BEAN) || policy.needsRoles();
-        return (countOnly != null && countOnly.countsFailedLogins())
-                || (!needsPrincipal && (key.has(Kind.IP) || countOnly != null));
+        PolicySpec spec = policy.spec();
+        return spec.countsFailedLogins() || (!policy.needsPrincipal() && (spec.key().has(Kind.IP) || spec.countOnly() != null));
     }
 
     /** Returns whether no policy has paths. */
@@ -188,8 +184,7 @@ public final class PathPolicies {
 
     /** Credentials are checked on a probe's path as on any other, so it could be used to guess them. */
     private static boolean triesPassword(Function<String, @Nullable String> headers, Policy policy) {
-        CountOnly countOnly = policy.spec().countOnly();
-        return countOnly != null && countOnly.countsFailedLogins() && headers.apply(HttpHeaders.AUTHORIZATION) != null;
+        return policy.spec().countsFailedLogins() && headers.apply(HttpHeaders.AUTHORIZATION) != null;
     }
 
     /** Keeps each policy's most specific match. A later spelling of the path never wins, or a client could pick its key. */

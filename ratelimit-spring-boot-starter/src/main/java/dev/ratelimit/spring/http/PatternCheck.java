@@ -94,7 +94,7 @@ public final class PatternCheck {
         return !contextPath.isEmpty() && (path + "/").startsWith(contextPath + "/");
     }
 
-    /** A handler that takes any path is no evidence of that. */
+    /** A catch-all handler does not show that the context path was repeated on purpose. */
     private boolean repeatsContextPathOnPurpose(PatternText pattern) {
         return coversFiles(pattern)
                 || covered(pattern)

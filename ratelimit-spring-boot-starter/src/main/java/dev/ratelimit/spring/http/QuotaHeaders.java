@@ -16,14 +16,14 @@ import org.springframework.http.HttpHeaders;
 /** The quota headers of one response: draft-ietf-httpapi-ratelimit-headers-12, and the X-RateLimit trio. */
 public final class QuotaHeaders {
 
-    private static final String POLICY = "RateLimit-Policy";
-    private static final String STATE = "RateLimit";
-    private static final String LIMIT = "X-RateLimit-Limit";
-    private static final String REMAINING = "X-RateLimit-Remaining";
-    private static final String RESET = "X-RateLimit-Reset";
+    public static final String POLICY = "RateLimit-Policy";
+    public static final String STATE = "RateLimit";
+    public static final String LIMIT = "X-RateLimit-Limit";
+    public static final String REMAINING = "X-RateLimit-Remaining";
+    public static final String RESET = "X-RateLimit-Reset";
 
     /** The headers that a cross-origin page should be allowed to read. */
-    public static final List<String> NAMES = List.of(HttpHeaders.RETRY_AFTER, STATE, POLICY, LIMIT, REMAINING, RESET);
+    static final List<String> NAMES = List.of(HttpHeaders.RETRY_AFTER, STATE, POLICY, LIMIT, REMAINING, RESET);
 
     private static final long SECOND = 1_000_000_000;
     private static final Duration MONTH = Duration.ofDays(30);
@@ -42,7 +42,7 @@ public final class QuotaHeaders {
     QuotaHeaders() {}
 
     /** Sets the headers for all of a request's claims, replacing those of an earlier stage. */
-    public static void write(List<Claim> claims, Sink response) {
+    static void write(List<Claim> claims, Sink response) {
         new QuotaHeaders().addAll(claims).writeTo(response);
     }
 

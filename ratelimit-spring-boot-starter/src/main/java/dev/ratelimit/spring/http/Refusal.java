@@ -21,6 +21,7 @@ public final class Refusal {
 
     private static final String TYPES = "https://iana.org/assignments/http-problem-types#";
 
+    private final HttpStatus status;
     private final boolean storeUnavailable;
     private final boolean outgoing;
     private final List<String> violated = new ArrayList<>(2);
@@ -36,6 +37,7 @@ public final class Refusal {
      * @param retryAfter the nanoseconds until those claims would be admitted
      */
     public Refusal(RateLimitExceededException cause, List<Claim> claims, long retryAfter, Policies policies) {
+        this.status = statusOf(cause);
         this.storeUnavailable = cause.storeUnavailable();
         this.retryAfter = Math.max(retryAfter, cause.decision().waitNanos());
         this.outgoing = cause.outgoing();
@@ -61,8 +63,18 @@ public final class Refusal {
         violated.add(name);
     }
 
+    /** Describes a refusal that has no request's claims beside it. */
+    public static Refusal withoutRequest(RateLimitExceededException cause, Policies policies) {
+        return new Refusal(cause, List.of(), 0, policies);
+    }
+
+    /** Returns 429, or 503 if the client is not to blame. */
+    public static HttpStatus statusOf(RateLimitExceededException cause) {
+        return cause.storeUnavailable() || cause.outgoing() ? HttpStatus.SERVICE_UNAVAILABLE : HttpStatus.TOO_MANY_REQUESTS;
+    }
+
     public HttpStatus status() {
-        return storeUnavailable || outgoing ? HttpStatus.SERVICE_UNAVAILABLE : HttpStatus.TOO_MANY_REQUESTS;
+        return status;
     }
 
     /** Returns the value of {@code Retry-After}, or null if waiting would not help. */
@@ -72,8 +84,9 @@ public final class Refusal {
 
     /** Sets {@code Retry-After} and the quota headers. */
     public void writeHeaders(QuotaHeaders.Sink response) {
-        if (retryAfter != Decision.NEVER) {
-            response.set(HttpHeaders.RETRY_AFTER, Long.toString(QuotaHeaders.seconds(retryAfter)));
+        Long seconds = retryAfterSeconds();
+        if (seconds != null) {
+            response.set(HttpHeaders.RETRY_AFTER, seconds.toString());
         }
         quotas.writeTo(response);
     }
@@ -83,10 +96,10 @@ public final class Refusal {
         String cause = outgoing
                 ? "The service is busy"
                 : storeUnavailable ? "The rate limit cannot be checked" : "The rate limit is exceeded";
-        String advice = retryAfter == Decision.NEVER
-                ? "Waiting will not help."
-                : "Retry in " + QuotaHeaders.seconds(retryAfter) + " s.";
-        return "{\"type\":\"" + TYPES + (storeUnavailable || outgoing ? "temporary-reduced-capacity" : "quota-exceeded")
+        Long seconds = retryAfterSeconds();
+        String advice = seconds == null ? "Waiting will not help." : "Retry in " + seconds + " s.";
+        String type = status == HttpStatus.TOO_MANY_REQUESTS ? "quota-exceeded" : "temporary-reduced-capacity";
+        return "{\"type\":\"" + TYPES + type
                 + "\",\"title\":\"" + status().getReasonPhrase() + "\",\"status\":" + status().value()
                 + ",\"detail\":\"" + cause + ". " + advice
                 + (outgoing ? "\"}" : "\",\"violated-policies\":[\"" + String.join("\",\"", violated) + "\"]}");

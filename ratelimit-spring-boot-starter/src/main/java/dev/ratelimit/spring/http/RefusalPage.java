@@ -91,7 +91,7 @@ public final class RefusalPage {
     }
 
     /** Returns a wait such as "15 minutes". It rounds up, so that whoever waits that long is not refused again. */
-    public static String inWords(long seconds) {
+    static String inWords(long seconds) {
         if (seconds < 2 * MINUTE && seconds != MINUTE) {
             return count(seconds, 1, "second");
         }

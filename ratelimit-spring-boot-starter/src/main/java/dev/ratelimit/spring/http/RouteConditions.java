@@ -36,6 +36,8 @@ public abstract class RouteConditions {
         negations--;
     }
 
+    // The empty methods satisfy RequestPredicates.Visitor in both stacks' subclasses.
+
     public void pathExtension(String extension) {}
 
     public void header(String name, String value) {}

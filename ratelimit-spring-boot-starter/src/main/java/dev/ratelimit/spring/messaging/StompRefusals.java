@@ -4,7 +4,6 @@ import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.http.Refusal;
 import java.nio.charset.StandardCharsets;
-import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import org.springframework.messaging.Message;
@@ -70,7 +69,7 @@ final class StompRefusals implements ChannelInterceptor {
         } else {
             frame = StompHeaderAccessor.create(StompCommand.ERROR);
         }
-        Refusal refusal = new Refusal(cause, List.of(), 0, policies);
+        Refusal refusal = Refusal.withoutRequest(cause, policies);
         refusal.writeHeaders(frame::setNativeHeader);
         frame.setMessage(refusal.status().getReasonPhrase());
         frame.setNativeHeader("refused-destination", refused.getDestination());

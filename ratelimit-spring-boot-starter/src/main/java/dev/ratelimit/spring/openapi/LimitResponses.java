@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.openapi;
 
+import dev.ratelimit.spring.http.QuotaHeaders;
+
+
 import dev.ratelimit.spring.engine.HeaderStyle;
 import io.swagger.v3.oas.models.Components;
 import io.swagger.v3.oas.models.OpenAPI;
@@ -34,16 +37,16 @@ final class LimitResponses {
             HttpHeaders.RETRY_AFTER, true, "Seconds to wait before trying again. Absent if waiting will not help.");
 
     private static final List<Field> IETF = List.of(
-            new Field("RateLimit-Policy", false, "Each limit that applies: `q` permits in `w` seconds."),
+            new Field(QuotaHeaders.POLICY, false, "Each limit that applies: `q` permits in `w` seconds."),
             new Field(
-                    "RateLimit",
+                    QuotaHeaders.STATE,
                     false,
                     "Each limit's state: `a` permits are available, and all are in `w` seconds. With `a=0`, `w` is the wait for the next."));
 
     private static final List<Field> LEGACY = List.of(
-            new Field("X-RateLimit-Limit", true, "The permits of the limit that has the fewest left."),
-            new Field("X-RateLimit-Remaining", true, "The permits that are left of that limit."),
-            new Field("X-RateLimit-Reset", true, "When that limit's allowance is whole again, in epoch seconds."));
+            new Field(QuotaHeaders.LIMIT, true, "The permits of the limit that has the fewest left."),
+            new Field(QuotaHeaders.REMAINING, true, "The permits that are left of that limit."),
+            new Field(QuotaHeaders.RESET, true, "When that limit's allowance is whole again, in epoch seconds."));
 
     private final OpenAPI document;
     private final boolean sendsProblem;

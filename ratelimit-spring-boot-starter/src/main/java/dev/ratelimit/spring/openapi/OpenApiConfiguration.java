@@ -1,16 +1,15 @@
 package dev.ratelimit.spring.openapi;
 
+import dev.ratelimit.spring.servlet.ServletConfiguration;
+
+
 import dev.ratelimit.spring.aop.LimitedMethods;
 import dev.ratelimit.spring.engine.Policies;
-import dev.ratelimit.spring.http.PathPolicies;
-import dev.ratelimit.spring.http.WebSettings;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
-import org.springframework.util.function.SingletonSupplier;
-import org.springframework.web.util.pattern.PathPatternParser;
 
 /** The limits in the OpenAPI document, where the application has springdoc. */
 @Configuration(proxyBeanMethods = false)
@@ -33,12 +32,8 @@ public final class OpenApiConfiguration {
         LimitedOperations rateLimitOpenApiCustomizer(
                 Settings settings,
                 Policies policies,
-                WebSettings servlet,
-                ObjectProvider<LimitedMethods> methods,
-                ObjectProvider<PathPatternParser> parser) {
-            SingletonSupplier<PathPolicies> paths = SingletonSupplier.of(() ->
-                    new PathPolicies(policies.all(), parser.getIfUnique(PathPatternParser::new), servlet.mappings()));
-            return new LimitedOperations(settings, policies, methods::getObject, paths::obtain);
+                ServletConfiguration servlet, ObjectProvider<LimitedMethods> methods) {
+            return new LimitedOperations(settings, policies, methods::getObject, servlet::paths);
         }
     }
 }

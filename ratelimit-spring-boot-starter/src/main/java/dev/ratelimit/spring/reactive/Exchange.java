@@ -73,7 +73,7 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
         this.response = response;
         this.hop = Hops.of(arrived, shared.addresses.header());
         if (shared.dependsOnOutcomes) {
-            admission.expectOutcome();
+            admission().expectOutcome();
             response.beforeCommit(() -> Mono.fromRunnable(() -> settle(status())));
         }
         if (arrived.getHeaders().getFirst(HttpHeaders.ORIGIN) != null) {
@@ -165,12 +165,12 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
 
     /** Decides a stage, and emits the claim that refuses, if any does. */
     Mono<Claim> admit(List<Claim> claims) {
-        return Mono.fromFuture(decide(() -> admission.admitRequest(claims, ReactorThreads.executor(), ended)), true);
+        return Mono.fromFuture(decide(() -> admission().admitRequest(claims, ReactorThreads.executor(), ended)), true);
     }
 
     @Override
     public CompletableFuture<@Nullable Claim> prepay(Object call, List<Claim> claims) {
-        return decide(() -> admission.prepayRequest(call, claims, ReactorThreads.executor(), ended));
+        return decide(() -> admission().prepayRequest(call, claims, ReactorThreads.executor(), ended));
     }
 
     /** Once the request has ended, the result never comes, so that nothing goes on with it. */
@@ -201,7 +201,7 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
 
     /** The server drops an unread body with its connection, and a login would reject the empty one in its place. */
     private boolean startsReading() {
-        if (ended.isDone() && admission.hasHolds()) {
+        if (ended.isDone() && admission().hasHolds()) {
             over.complete(true);
             return false;
         }
@@ -219,12 +219,12 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
      */
     CompletableFuture<?> hangUp() {
         synchronized (this) {
-            if (!decision.isDone() || !admission.hasHolds()) {
+            if (!decision.isDone() || !admission().hasHolds()) {
                 return DONE;
             }
             ended.complete(true);
         }
-        admission.end();
+        admission().end();
         return over;
     }
 
@@ -239,13 +239,13 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
         }
         var unused = last.whenComplete((value, failure) -> {
             if (wasDeciding) {
-                var unusedToo = admission.withdrawAsync();
+                var unusedToo = admission().withdrawAsync();
             } else {
-                admission.refundPrepaid();
+                admission().refundPrepaid();
             }
             settle(NO_STATUS);
-            if (admission.hasSlots()) {
-                admission.end();
+            if (admission().hasSlots()) {
+                admission().end();
             }
         });
     }
@@ -256,7 +256,7 @@ final class Exchange extends LimitedRequest implements AsyncRequest {
     }
 
     private void settle(int status) {
-        admission.settle(() -> {
+        admission().settle(() -> {
             if (formRead && status == HttpStatus.UNAUTHORIZED.value()) {
                 noteFormFields();
             }

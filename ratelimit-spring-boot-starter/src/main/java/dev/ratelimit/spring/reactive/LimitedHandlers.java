@@ -59,7 +59,7 @@ final class LimitedHandlers implements HandlerAdapter, Ordered {
         HandlerAdapter adapter = adapterOf(handler);
         LimitedMethod method = methods.obtain().handler(handler.getBean(), handler.getMethod());
         if (method == null) {
-            exchange.admission.commit();
+            exchange.admission().commit();
             return adapter.handle(web, handler);
         }
         Mono<HandlerResult> result = Mono.defer(() -> method.isDeferred()

@@ -54,15 +54,19 @@ final class PathStages {
             // A login may take its credentials from the query of an imitation.
             return chains.isLogin(web)
                     .flatMap(isLogin -> isLogin && web.getRequest().getURI().getRawQuery() != null
-                            ? admit(exchange, matches, true, web, chain)
+                            ? admit(exchange, matches, web, chain)
                             : chain.filter(web));
         }
         if (matches.stream().allMatch(Match::isEarly)) {
-            return admit(exchange, matches, true, web, chain);
+            return admit(exchange, matches, web, chain);
         }
         return chains.isLogin(web)
                 .flatMap(isLogin -> isLogin ? Mono.just(true) : isEndpoint(chains, exchange, web))
-                .flatMap(lastChance -> admit(exchange, matches, lastChance, web, chain));
+                .flatMap(lastChance -> admit(exchange, lastChance ? matches : early(matches), web, chain));
+    }
+
+    private static List<Match> early(List<Match> matches) {
+        return matches.stream().filter(Match::isEarly).toList();
     }
 
     /** Anonymous callers at the same address must not keep the session's user from signing out. */
@@ -73,13 +77,13 @@ final class PathStages {
     }
 
     Mono<Void> afterSecurity(Exchange exchange, ServerWebExchange web, WebFilterChain chain) {
-        exchange.admission.commit();
+        exchange.admission().commit();
         exchange.login.noteReachedApplication();
         List<Match> matches = isPreflight(web) ? List.of() : match(web);
         if (matches.isEmpty()) {
             return chain.filter(web);
         }
-        Mono<Void> answered = admit(exchange, deferral.defer(exchange, matches), true, web, chain);
+        Mono<Void> answered = admit(exchange, deferral.defer(exchange, matches), web, chain);
         return exchange.hasDeferred()
                 ? answered.doOnSuccess(done -> deferral.checkReached(exchange, exchange.status(), "WebFilter"))
                 : answered;
@@ -96,7 +100,7 @@ final class PathStages {
                 matches.add(match);
             }
         }
-        return admit(exchange, matches, true, web, chain);
+        return admit(exchange, matches, web, chain);
     }
 
     private List<Match> match(ServerWebExchange web) {
@@ -116,9 +120,10 @@ final class PathStages {
     }
 
     private Mono<Void> admit(
-            Exchange exchange, List<Match> matches, boolean lastChance, ServerWebExchange web, WebFilterChain chain) {
+            Exchange exchange, List<Match> matches, ServerWebExchange web, WebFilterChain chain) {
+        // A policy that is off stays in, because the live changes that are fetched for it may turn it on.
         List<Match> due = matches.stream()
-                .filter(match -> (lastChance || match.isEarly()) && !exchange.admission.hasDecided(match.policy()))
+                .filter(match ->  !exchange.admission().hasDecided(match.policy()))
                 .toList();
         if (due.isEmpty()) {
             return chain.filter(web);
@@ -128,7 +133,7 @@ final class PathStages {
             fetched = fetched.then(
                     exchange.fetch(match.policy(), match.policy().spec().key()));
         }
-        return fetched.then(Mono.defer(() -> exchange.admit(exchange.claims(due, true))))
+        return fetched.then(Mono.defer(() -> exchange.admit(exchange.claims(due))))
                 .singleOptional()
                 .flatMap(refusing -> {
                     if (refusing.isPresent()) {
@@ -142,7 +147,7 @@ final class PathStages {
     private Mono<Void> refuse(Exchange exchange, Claim refusing, List<Match> matches, ServerWebExchange web) {
         exchange.takeDeferred();
         Refusals.notePattern(web, LimitedRequest.patternOf(refusing, matches));
-        return Resumption.after(exchange.admission.withdrawAsync())
+        return Resumption.after(exchange.admission().withdrawAsync())
                 .then(Mono.defer(() -> refusals.answerInFilter(web, refusing.toException())));
     }
 }

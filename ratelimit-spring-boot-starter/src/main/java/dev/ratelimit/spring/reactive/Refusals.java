@@ -8,7 +8,6 @@ import dev.ratelimit.spring.http.RefusalPage;
 import dev.ratelimit.spring.reactive.security.WebSecurityChains;
 import dev.ratelimit.spring.support.LogOnce;
 import java.nio.charset.StandardCharsets;
-import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.springframework.context.ApplicationContext;
@@ -91,9 +90,9 @@ final class Refusals {
     private Mono<Refusal> writeHead(ServerWebExchange web, RateLimitExceededException refusal) {
         Exchange exchange = Exchange.of(web);
         Mono<Refusal> described = exchange == null
-                ? Mono.just(new Refusal(refusal, List.of(), 0, policies))
-                : Mono.defer(() -> Resumption.after(exchange.admission.askRetryAfterAsync()))
-                        .map(wait -> new Refusal(refusal, exchange.admission.claims(), wait, policies));
+                ? Mono.just(Refusal.withoutRequest(refusal, policies))
+                : Mono.defer(() -> Resumption.after(exchange.admission().askRetryAfterAsync()))
+                        .map(wait -> new Refusal(refusal, exchange.admission().claims(), wait, policies));
         return described.doOnNext(answer -> {
             notePattern(web, RefusalObservations.NO_PATTERN);
             ServerRequestObservationContext.findCurrent(web.getAttributes())

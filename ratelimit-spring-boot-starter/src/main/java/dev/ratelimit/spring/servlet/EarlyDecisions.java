@@ -43,7 +43,7 @@ final class EarlyDecisions implements WebMvcConfigurer {
                 LimitedMethod method = methods.get().decidableEarly(mapped.getBean(), mapped.getMethod());
                 if (method != null) {
                     Exchange exchange = exchanges.get().of(request, response);
-                    method.prepay(exchange, exchange.admission);
+                    method.prepay(exchange, exchange.admission());
                 }
             }
             return true;
@@ -54,7 +54,7 @@ final class EarlyDecisions implements WebMvcConfigurer {
                 HttpServletRequest request, HttpServletResponse response, Object handler, @Nullable Exception failure) {
             Exchange exchange = Exchanges.existing(request);
             if (exchange != null) {
-                exchange.admission.refundPrepaid();
+                exchange.admission().refundPrepaid();
             }
             // A handler can be reached without the filter: by an error, or in a test.
             ResponseEnd.afterDispatch(request);

@@ -23,9 +23,7 @@ final class JerseyRefusalMapper implements ExtendedExceptionMapper<RuntimeExcept
     public Response toResponse(RuntimeException failure) {
         RateLimitExceededException refusal = Objects.requireNonNull(Refusal.in(failure));
         return Response.status(
-                        refusal.storeUnavailable() || refusal.outgoing()
-                                ? Response.Status.SERVICE_UNAVAILABLE
-                                : Response.Status.TOO_MANY_REQUESTS)
+                        Refusal.statusOf(refusal).value())
                 .build();
     }
 }

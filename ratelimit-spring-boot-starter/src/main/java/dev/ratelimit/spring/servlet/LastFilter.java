@@ -19,11 +19,11 @@ import java.util.List;
  */
 final class LastFilter implements Filter {
 
-    private final PathStages stages;
+    private final Refusals refusals;
     final Deferral deferral = new Deferral();
 
     LastFilter(Refusals refusals) {
-        this.stages = new PathStages(refusals);
+        this.refusals = refusals;
     }
 
     /** See {@link Deferral#defer}. */
@@ -54,7 +54,7 @@ final class LastFilter implements Filter {
         List<Match> matches = exchange.takeDeferred();
         exchange.rewrap(request, response);
         try {
-            if (stages.admit(exchange, matches, exchange.claims(matches, true), request, response)) {
+            if (RateLimitFilter.admit(exchange, matches, exchange.claims(matches), request, response, refusals)) {
                 chain.doFilter(request, response);
             }
         } finally {

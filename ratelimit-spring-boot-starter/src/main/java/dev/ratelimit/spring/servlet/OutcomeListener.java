@@ -35,7 +35,7 @@ final class OutcomeListener {
         exchange.watched.response = watched;
         boolean returned = false;
         exchange.isFollowed = true;
-        exchange.admission.expectOutcome();
+        exchange.admission().expectOutcome();
         FOLLOWED.set(exchange);
         try {
             chain.doFilter(exchange.watched, watched);
@@ -62,7 +62,7 @@ final class OutcomeListener {
     }
 
     private void settle(int status) {
-        exchange.admission.settle(() -> exchange.login.outcome(
+        exchange.admission().settle(() -> exchange.login.outcome(
                 new ServletHead(exchange.watched),
                 status,
                 () -> response.containsHeader(HttpHeaders.WWW_AUTHENTICATE)));

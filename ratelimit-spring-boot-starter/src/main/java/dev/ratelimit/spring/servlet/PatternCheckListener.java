@@ -66,10 +66,10 @@ final class PatternCheckListener implements ApplicationListener<ContextRefreshed
 
     private void check(String contextPath) {
         if (isPresent(SECURITY_CHAIN)) {
-            SecurityUrls.forEach(application, (methods, path) -> destinations.add(new Destination(methods, path)));
+            destinations.addAll(SecurityUrls.of(application));
         }
         PathPatternParser parser =
-                application.getBeanProvider(PathPatternParser.class).getIfUnique(PathPatternParser::new);
+                ServletConfiguration.parserOf(application);
         policies.all().forEach(new PatternCheck(destinations, files, parser, contextPath, servletPath)::check);
         destinations.clear();
         files.clear();

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import dev.ratelimit.spring.http.LimitedRequest;
+
+
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.WaitingRoom;
@@ -34,7 +37,6 @@ final class RateLimitFilter implements Filter {
     private final Refusals refusals;
     private final @Nullable SecurityChains securityBehind;
     private final @Nullable LastFilter last;
-    private final PathStages stages;
     private final boolean settles;
 
     /**
@@ -54,7 +56,6 @@ final class RateLimitFilter implements Filter {
         this.exchanges = exchanges;
         this.refusals = refusals;
         this.last = last;
-        this.stages = new PathStages(refusals);
         this.settles = exchanges.policies.dependsOnOutcomes();
     }
 
@@ -91,13 +92,13 @@ final class RateLimitFilter implements Filter {
         HttpServletResponse onward = response;
         if (exchange != null) {
             // An earlier pass, ahead of Spring Security or before a forward, has paid for work that is now done.
-            exchange.admission.commit();
+            exchange.admission().commit();
             if (securityBehind == null) {
                 exchange.login.noteReachedApplication();
             }
         }
         if (exchange != null && !matches.isEmpty()) {
-            if (!stages.admit(exchange, matches, claims(exchange, matches, request, response), request, response)) {
+            if (!admit(exchange, matches, claims(exchange, matches, request, response), request, response, refusals)) {
                 return;
             }
             onward = ExposedHeaders.follow(request, response);
@@ -120,6 +121,26 @@ final class RateLimitFilter implements Filter {
         }
     }
 
+    /** Decides claims, and writes the quota headers. Returns false if it has answered with a refusal. */
+    static boolean admit(
+            Exchange exchange,
+            List<Match> matches,
+            List<Claim> claims,
+            HttpServletRequest request,
+            HttpServletResponse response, Refusals refusals)
+            throws IOException {
+        Claim refusing = exchange.admission().admit(claims);
+        if (refusing == null) {
+            exchange.writeQuotas();
+            return true;
+        }
+        exchange.admission().withdraw();
+        exchange.takeDeferred();
+        ServerObservations.notePattern(request, LimitedRequest.patternOf(refusing, matches));
+        refusals.answerInFilter(request, response, refusing.toException());
+        return false;
+    }
+
     private List<Match> match(HttpServletRequest request, HttpServletResponse response) {
         PathPolicies policies = paths.get();
         return policies.isEmpty() || isExempt(request, response)
@@ -132,14 +153,14 @@ final class RateLimitFilter implements Filter {
     private List<Claim> claims(
             Exchange exchange, List<Match> matches, HttpServletRequest request, HttpServletResponse response) {
         if (securityBehind == null) {
-            return exchange.claims(last == null ? matches : last.defer(exchange, matches), true);
+            return exchange.claims(last == null ? matches : last.defer(exchange, matches));
         }
         if (securityBehind.isLogin(request, response)) {
-            return exchange.claims(matches, true);
+            return exchange.claims(matches);
         }
         return securityBehind.isEndpoint(request)
-                ? securityBehind.asSessionUser(request, () -> exchange.claims(matches, true))
-                : exchange.claims(matches, false);
+                ? securityBehind.asSessionUser(request, () -> exchange.claims(matches))
+                : exchange.earlyClaims(matches);
     }
 
     /** A forward is charged like a request, for the policies not yet charged, unless it only renders a page. */

@@ -1,5 +1,8 @@
 package dev.ratelimit.spring.servlet;
 
+import java.util.Optional;
+
+
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.http.Refusal;
@@ -11,7 +14,6 @@ import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
-import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
@@ -28,7 +30,7 @@ final class Refusals {
 
     private final Policies policies;
     private final ApplicationCors cors;
-    private final SingletonSupplier<List<RejectionHandler>> custom;
+    private final SingletonSupplier<Optional<RejectionHandler>> custom;
     private final @Nullable ErrorPages errorPages;
     private final LogOnce customFailed = new LogOnce();
 
@@ -39,11 +41,7 @@ final class Refusals {
         this.errorPages = beans instanceof WebApplicationContext web && ClassUtils.isPresent(MVC, web.getClassLoader())
                 ? new ErrorPages(web)
                 : null;
-        this.custom = SingletonSupplier.of(() -> {
-            RejectionHandler handler =
-                    beans.getBeanProvider(RejectionHandler.class).getIfAvailable();
-            return handler == null ? List.of() : List.of(handler);
-        });
+        this.custom = SingletonSupplier.of(() -> Optional.ofNullable(beans.getBeanProvider(RejectionHandler.class).getIfAvailable()));
     }
 
     void answerInFilter(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal)
@@ -58,8 +56,8 @@ final class Refusals {
     Refusal writeHead(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal) {
         Exchange exchange = Exchanges.existing(request);
         Refusal answer = exchange == null
-                ? new Refusal(refusal, List.of(), 0, policies)
-                : new Refusal(refusal, exchange.admission.claims(), exchange.admission.askRetryAfter(), policies);
+                ? Refusal.withoutRequest(refusal, policies)
+                : new Refusal(refusal, exchange.admission().claims(), exchange.admission().askRetryAfter(), policies);
         ServerObservations.noteRefusal(request, refusal.policy());
         discardAnswer(response);
         response.setStatus(answer.status().value());
@@ -81,7 +79,8 @@ final class Refusals {
             RateLimitExceededException refusal,
             Refusal answer)
             throws IOException {
-        for (RejectionHandler handler : custom.obtain()) {
+        RejectionHandler handler = custom.obtain().orElse(null);
+        if (handler != null) {
             try {
                 handler.handle(request, response, refusal);
                 return;

@@ -59,8 +59,21 @@ public final class ServletConfiguration {
     PathPolicies pathPolicies(Mappings mappings) {
         return new PathPolicies(
                 policies.all(),
-                context.getBeanProvider(PathPatternParser.class).getIfUnique(PathPatternParser::new),
-                mappings);
+                parserOf(context), mappings);
+    }
+
+    /** Returns the policies' patterns on the application's own port. Ask only once Spring MVC has been set up. */
+    public PathPolicies paths() {
+        return paths.obtain();
+    }
+
+    static PathPatternParser parserOf(ApplicationContext context) {
+        return context.getBeanProvider(PathPatternParser.class).getIfUnique(PathPatternParser::new);
+    }
+
+    @Bean
+    PatternCheckListener rateLimitPatternCheck() {
+        return new PatternCheckListener(context, policies, settings.mappings().servletPath());
     }
 
     /** Fetches what is made late, so that a bad pattern or two resolvers stop startup and not a request. */

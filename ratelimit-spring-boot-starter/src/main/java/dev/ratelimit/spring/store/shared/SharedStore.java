@@ -57,7 +57,7 @@ public final class SharedStore implements Store, OverrideStore, AutoCloseable {
     private volatile int holdsRestoredIn;
 
     /** Connects, or starts in an outage if the store is down. */
-    public SharedStore(Backend backend, Duration timeout, HeapBound bound, StoreStatus status, TimeSource time) {
+    SharedStore(Backend backend, Duration timeout, HeapBound bound, StoreStatus status, TimeSource time) {
         this.backend = backend;
         this.bound = bound;
         this.status = status;

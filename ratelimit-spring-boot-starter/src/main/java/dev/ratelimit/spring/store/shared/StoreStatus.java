@@ -20,7 +20,7 @@ public final class StoreStatus {
     final Map<String, String> outages = new ConcurrentHashMap<>();
 
     /** Creates the status of a store that is not in use yet. */
-    public StoreStatus() {}
+    StoreStatus() {}
 
     /** Returns how many decisions, settlements and resets had to do without the store. */
     public long failures() {
