@@ -1,5 +1,10 @@
 package dev.ratelimit.spring.servlet;
 
+import org.springframework.boot.test.system.CapturedOutput;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.boot.test.system.OutputCaptureExtension;
+
+
 import static dev.ratelimit.spring.servlet.SecuredApp.FROM;
 import static dev.ratelimit.spring.servlet.SecuredApp.form;
 import static dev.ratelimit.spring.servlet.SecuredApp.newAddress;
@@ -29,6 +34,7 @@ import org.springframework.security.oauth2.core.endpoint.OAuth2AuthorizationRequ
 import org.springframework.security.web.SecurityFilterChain;
 
 /** Passkeys and redirects to a provider, which Spring Security answers without a handler. No redirect is followed. */
+@ExtendWith(OutputCaptureExtension.class)
 class SecurityUrlsTest {
 
     private static TestApp app;
@@ -72,7 +78,7 @@ class SecurityUrlsTest {
         @Bean
         @Order(2)
         SecurityFilterChain moved(HttpSecurity http, ClientRegistrationRepository providers) throws Exception {
-            var resolver = new Wrapping(new DefaultOAuth2AuthorizationRequestResolver(providers, "/sso"));
+            var resolver = new Wrapping(new Wrapping(new DefaultOAuth2AuthorizationRequestResolver(providers, "/sso")));
             return http.securityMatcher("/sso/**")
                     .oauth2Login(login ->
                             login.authorizationEndpoint(endpoint -> endpoint.authorizationRequestResolver(resolver)))
@@ -95,6 +101,13 @@ class SecurityUrlsTest {
 
     private static HttpResponse<String> call(String method, String path, String... headers) {
         return send(app.request(path, headers).method(method, HttpRequest.BodyPublishers.noBody()));
+    }
+
+    @Test
+    void aLimitedUrlIsNotReportedAsCoveringNothing(CapturedOutput startup) {
+        assertThat(startup.getAll().lines().filter(line -> line.contains("/sso/**")))
+                .isNotEmpty()
+                .noneMatch(line -> line.contains("WARN"));
     }
 
     @ParameterizedTest

@@ -1,14 +1,10 @@
 package dev.ratelimit.spring.servlet.security;
 
-import dev.ratelimit.spring.support.PrivateMembers;
 import jakarta.servlet.Filter;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.springframework.security.web.authentication.ui.DefaultLoginPageGeneratingFilter;
 import org.springframework.security.web.util.matcher.RequestMatcher;
-import org.springframework.util.ClassUtils;
 
 /** Finds the URLs, other than logins, that one of Spring Security's filters answers itself. They share no type. */
 final class EndpointUrls {
@@ -22,9 +18,6 @@ final class EndpointUrls {
     private static final Map<String, String> WITH_RESOLVERS = Map.of(
             "OAuth2AuthorizationRequestRedirectFilter", "/oauth2/authorization/",
             "Saml2WebSsoAuthenticationRequestFilter", "/saml2/authenticate");
-
-    /** An application's resolver wraps Spring Security's, which may have a delegate of its own. */
-    private static final int RESOLVER_DEPTH = 4;
 
     private EndpointUrls() {}
 
@@ -40,29 +33,11 @@ final class EndpointUrls {
         String name = filter.getClass().getSimpleName();
         String usualStart = WITH_RESOLVERS.get(name);
         if (usualStart == null) {
-            return name.matches(WITH_MATCHERS) ? matchersIn(filter, 0) : List.of();
+            return name.matches(WITH_MATCHERS) ? Matchers.of(filter) : List.of();
         }
-        List<RequestMatcher> urls = matchersIn(filter, RESOLVER_DEPTH);
+        List<RequestMatcher> urls = Matchers.withResolversOf(filter);
         return urls.isEmpty()
                 ? List.of(request -> request.getRequestURI().startsWith(request.getContextPath() + usualStart))
                 : urls;
-    }
-
-    private static List<RequestMatcher> matchersIn(Object owner, int depth) {
-        List<RequestMatcher> matchers = new ArrayList<>();
-        for (Object value : PrivateMembers.valuesOf(owner, Object.class)) {
-            if (value instanceof RequestMatcher matcher) {
-                matchers.add(matcher);
-            } else if (depth > 0 && isRequestResolver(value)) {
-                matchers.addAll(matchersIn(value, depth - 1));
-            }
-        }
-        return matchers;
-    }
-
-    private static boolean isRequestResolver(Object value) {
-        return Stream.of(ClassUtils.getAllInterfaces(value))
-                .anyMatch(
-                        type -> SecurityChains.isSprings(type) && type.getName().endsWith("RequestResolver"));
     }
 }
