@@ -17,7 +17,7 @@ import org.springframework.http.HttpStatus;
 public final class LoginEvidence {
 
     /** The name of a header or parameter that carries credentials, unless the word before shows that it does not. */
-    private static final Predicate<String> CREDENTIALS = Pattern.compile(
+    static final Predicate<String> CREDENTIALS = Pattern.compile(
                     "(?i)(?<!([cx]srf|websocket|idempotency|sort|page|next|continuation)[-_]?)"
                             + "(auth|authorization|key|secret|signature|token|pass(word|wd|code)|(?<![a-z])(pass|pwd|pin|otp))$")
             .asPredicate();

@@ -1,7 +1,6 @@
 package dev.ratelimit.spring.http;
 
 import java.util.Collection;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 
@@ -25,8 +24,7 @@ public interface RequestHead {
     /** Returns whether this could be a browser's preflight, which has neither credentials nor a body. */
     default boolean isBare() {
         return contentLength() <= 0
-                && Stream.of(HttpHeaders.AUTHORIZATION, "X-Api-Key", HttpHeaders.TRANSFER_ENCODING)
-                        .allMatch(name -> header(name) == null);
+                && header(HttpHeaders.TRANSFER_ENCODING) == null && headerNames().stream().noneMatch(LoginEvidence.CREDENTIALS);
     }
 
     default boolean hasBody() {

@@ -277,6 +277,7 @@ class LoginProtectionTest {
     @CsvSource({
         "/basic, Authorization, Basic YW5uOndyb25n, '', 429",
         "/spa/page, X-Api-Key, guess, '', 429",
+        "/spa/page, X-Auth-Token, guess, '', 429",
         "/issue/signin?username=ann&password=wrong, Accept, */*, '', 429",
         "/issue/signin, Content-Type, application/json, {}, 429",
         "/issue/signin, Accept, */*, '', 401"
