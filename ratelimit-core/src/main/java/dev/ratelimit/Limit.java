@@ -79,9 +79,7 @@ public final class Limit {
     }
 
     private static Limit of(long permits, Duration period, int months, Algorithm algorithm) {
-        require(
-                period.compareTo(Duration.ofMillis(1)) >= 0 && period.compareTo(MAX_PERIOD) <= 0,
-                PERIOD_OUT_OF_RANGE);
+        require(period.compareTo(Duration.ofMillis(1)) >= 0 && period.compareTo(MAX_PERIOD) <= 0, PERIOD_OUT_OF_RANGE);
         require(period.toNanos() % 1_000_000 == 0, "the period must be a whole number of milliseconds");
         require(permits >= 0 && permits <= MAX_PERMITS, "permits must be from 0 to 10^12");
         require(permits <= period.toNanos(), "the rate must be at most 10^9 a second");

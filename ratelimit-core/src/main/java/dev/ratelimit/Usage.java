@@ -277,7 +277,8 @@ public class Usage {
         for (int i = 1; i < limits.each.length; i++) {
             if (takeOne(limits, i, cost, now, at, at, true) != at) {
                 for (int taken = 0; taken < i; taken++) {
-                    refundOne(limits, taken, cost, cost, at, state(limits, taken).freshAt(), now);
+                    refundOne(
+                            limits, taken, cost, cost, at, state(limits, taken).freshAt(), now);
                 }
                 return false;
             }

@@ -9,7 +9,7 @@ public final class RateLimitExceededException extends RuntimeException {
 
     private final String policy;
     private final transient Decision decision;
-    
+
     /** The decision is not serialized, and the message needs this. */
     private final boolean storeUnavailable;
 

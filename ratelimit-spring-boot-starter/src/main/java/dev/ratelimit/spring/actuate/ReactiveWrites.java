@@ -32,8 +32,8 @@ final class ReactiveWrites implements WebFilter, Ordered {
     ReactiveWrites(ObjectProvider<PathMappedEndpoints> endpoints) {
         PathPatternParser parser = new PathPatternParser();
         parser.setCaseSensitive(false);
-        patterns = SingletonSupplier.of(() -> RateLimitsEndpoint.writePatterns(endpoints).map(parser::parse)
-                .toList());
+        patterns = SingletonSupplier.of(() ->
+                RateLimitsEndpoint.writePatterns(endpoints).map(parser::parse).toList());
     }
 
     /** Reads the endpoint's path, so that no event loop has to. */

@@ -30,8 +30,6 @@ public final class LimitedMethod {
 
     static final Object[] NO_ARGUMENTS = {};
 
-    
-
     final boolean isHandler;
 
     /** Whether its claims cannot be made until it is called. */
@@ -233,7 +231,8 @@ public final class LimitedMethod {
         return refusing == null ? run(call, caller, admission, false) : refuse(call, refusing, fallback);
     }
 
-    @Nullable Fallback fallback(List<Claim> claims, Claim refusing) {
+    @Nullable
+    Fallback fallback(List<Claim> claims, Claim refusing) {
         return rules[claims.indexOf(refusing)].fallback();
     }
 

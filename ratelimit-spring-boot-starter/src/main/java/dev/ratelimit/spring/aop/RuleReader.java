@@ -38,7 +38,8 @@ final class RuleReader {
     /** So that the methods under one class's annotation share its policy, as do all that inherit a named one. */
     private final Map<Object, Policy> ownPolicies = new HashMap<>();
 
-    RuleReader(Policies policies, Defaults defaults, AnnotationSettings settings, ConfigurableListableBeanFactory beans) {
+    RuleReader(
+            Policies policies, Defaults defaults, AnnotationSettings settings, ConfigurableListableBeanFactory beans) {
         this.policies = policies;
         this.defaults = defaults;
         this.settings = settings;

@@ -33,7 +33,6 @@ import org.springframework.core.env.Environment;
 @EnableConfigurationProperties(RateLimitProperties.class)
 final class PolicyConfiguration {
 
-    
     private static final int WAITING_VIRTUAL_THREADS = 1000;
     private static final int WAITING_WITHOUT_THREADS = 10_000;
 

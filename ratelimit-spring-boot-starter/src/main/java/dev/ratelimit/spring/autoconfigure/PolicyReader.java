@@ -220,9 +220,7 @@ final class PolicyReader {
                 text,
                 "Use a share above 0 and up to 100% with its sign, such as 80%.");
         require(
-                limits.isUnlimited()
-                        || (limits.longest() >= 0
-                                && !limits.isLeaky(limits.longest())),
+                limits.isUnlimited() || (limits.longest() >= 0 && !limits.isLeaky(limits.longest())),
                 "warn-at",
                 text,
                 "A leaky bucket or a concurrent limit is never used up. Add a longer limit, such as 10000/month.");

@@ -61,7 +61,9 @@ final class ServerSettings {
         if (ClassUtils.isPresent("io.undertow.Undertow", loader)
                 && !ClassUtils.isPresent("org.apache.catalina.startup.Tomcat", loader)
                 && !ClassUtils.isPresent("org.eclipse.jetty.server.Server", loader)) {
-            int io = number("server.undertow.threads.io", Math.max(2, Runtime.getRuntime().availableProcessors()));
+            int io = number(
+                    "server.undertow.threads.io",
+                    Math.max(2, Runtime.getRuntime().availableProcessors()));
             return number("server.undertow.threads.worker", UNDERTOW_WORKERS_PER_IO_THREAD * io);
         }
         return number("server.tomcat.threads.max", number("server.jetty.threads.max", DEFAULT_THREADS));

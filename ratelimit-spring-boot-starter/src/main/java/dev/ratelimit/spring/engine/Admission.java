@@ -1,11 +1,9 @@
 package dev.ratelimit.spring.engine;
 
-import dev.ratelimit.spring.support.EventLoops;
-
-
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Result;
+import dev.ratelimit.spring.support.EventLoops;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;

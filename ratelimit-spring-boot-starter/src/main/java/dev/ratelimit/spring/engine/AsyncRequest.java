@@ -17,7 +17,8 @@ public interface AsyncRequest extends Caller, Request {
     void keep(Refused refused);
 
     /** Returns the refusal that has been kept for a call, if any, and forgets it. */
-    @Nullable Refused takeRefused(Object call);
+    @Nullable
+    Refused takeRefused(Object call);
 
     /** A refusal that was decided ahead of a call, for the call to answer with its fallback. */
     record Refused(Object call, List<Claim> claims, Claim refusing) {}

@@ -1,14 +1,12 @@
 package dev.ratelimit.spring.engine;
 
-import dev.ratelimit.spring.store.Operation;
-
-
 import dev.ratelimit.Decision;
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Acquire.Intent;
 import dev.ratelimit.spring.store.Keyspace;
+import dev.ratelimit.spring.store.Operation;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.Result.Status;
 import java.util.List;
@@ -18,7 +16,6 @@ import org.jspecify.annotations.Nullable;
 
 /** What one request asks of one policy, and what became of it. One thread decides it, and any may then settle it. */
 public final class Claim {
-    
 
     /**
      * How far ahead code reserves. It waits in line for a turn that is further off, because a reservation makes all later
@@ -143,8 +140,6 @@ public final class Claim {
                     keys, keys.id(key), intent, rates, permits, maxWait, maxWaitNow, hold, 0, policy.warnAt(mode)));
         }
     }
-
-    
 
     /** Takes its results from a position on, and returns the position after them. */
     int accept(List<Result> results, int from) {

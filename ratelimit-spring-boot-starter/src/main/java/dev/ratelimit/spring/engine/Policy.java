@@ -29,7 +29,6 @@ public final class Policy {
 
     private static final long LEAKY_BUCKET_WAIT = TimeUnit.SECONDS.toNanos(1);
     private static final Tier UNLIMITED = Tier.byDefault(Limits.NONE);
-    
 
     final TimeSource clock;
     final RefusedKeys refusedKeys;
@@ -56,7 +55,7 @@ public final class Policy {
     private volatile Mode mode;
     private volatile Mode configuredMode;
     private volatile Algorithm algorithm;
-    
+
     /** False for as long as it has had no concurrent limit. */
     private volatile boolean mayHaveSlots;
 
@@ -285,8 +284,7 @@ public final class Policy {
 
     /** Returns the tiers that have counts: the configured ones, and that of limits given as text if there can be any. */
     public List<Tier> countedTiers() {
-        return Stream.concat(
-                        spec.tiers().stream(), Stream.ofNullable(resolved).map(any -> custom))
+        return Stream.concat(spec.tiers().stream(), Stream.ofNullable(resolved).map(any -> custom))
                 .distinct()
                 .toList();
     }

@@ -130,8 +130,7 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     /** Reserves as {@link #reserveAsConfigured} does, in the manner of {@link #reserveAsync}. */
     public CompletableFuture<Reservation> reserveAsyncAsConfigured(String given, Executor afterWait) {
         String key = spell(given);
-        return AsyncReservation.of(
-                all.newAdmission(), claimAsConfigured(key, policy.tierAsKnown(key)), afterWait);
+        return AsyncReservation.of(all.newAdmission(), claimAsConfigured(key, policy.tierAsKnown(key)), afterWait);
     }
 
     private Claim claimAsConfigured(String key, Tier tier) {
@@ -201,9 +200,8 @@ public final class PolicyLimiter implements KeyedRateLimiter {
     /** Blocks a key without waiting for the store. This instance's later calls still reach the store after it. */
     public void sendBlock(String given, Duration duration) {
         String key = spell(given);
-        var unused = policy.keys()
-                .blocking(key, policy.tierAsKnown(key), duration)
-                .execute();
+        var unused =
+                policy.keys().blocking(key, policy.tierAsKnown(key), duration).execute();
     }
 
     @Override

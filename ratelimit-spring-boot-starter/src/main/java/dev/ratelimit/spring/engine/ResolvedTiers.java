@@ -1,18 +1,13 @@
 package dev.ratelimit.spring.engine;
 
-import dev.ratelimit.spring.store.memory.HeapBound;
-import dev.ratelimit.spring.store.memory.KeyCache;
-import java.util.concurrent.TimeUnit;
-
-
-import com.github.benmanes.caffeine.cache.Cache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.ratelimit.Algorithm;
 import dev.ratelimit.spring.LimitResolver;
+import dev.ratelimit.spring.store.memory.HeapBound;
+import dev.ratelimit.spring.store.memory.KeyCache;
 import dev.ratelimit.spring.support.LogOnce;
 import dev.ratelimit.spring.support.LogText;
 import dev.ratelimit.spring.support.Syntax;
-import java.util.Optional;
+import java.util.concurrent.TimeUnit;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;

@@ -25,8 +25,6 @@ final class Slots {
         this.spec = spec;
     }
 
-    
-
     Keyspace keyspace() {
         Keyspace open = keyspace;
         return open != null ? open : open();

@@ -132,7 +132,8 @@ final class Stage {
             }
         }
         if (claim.lacksSlot()) {
-            boolean isRequest = waiting == Waiting.ON_CONNECTION || (waiting == Waiting.ON_THREAD && !claim.isFromCode && WaitingRoom.isServerThread());
+            boolean isRequest = waiting == Waiting.ON_CONNECTION
+                    || (waiting == Waiting.ON_THREAD && !claim.isFromCode && WaitingRoom.isServerThread());
             return Math.max(claim.maxWait(), isRequest ? SLOT_WAIT : 0);
         }
         return Math.max(claim.maxWait(), claim.countOnly() == null ? 0 : BUSY_WAIT);

@@ -53,8 +53,7 @@ public final class Deferral {
     }
 
     private boolean needsCaller(Policy policy) {
-        return policy.needsPrincipal()
-                || (hasTierResolver && policy.spec().hasTiers());
+        return policy.needsPrincipal() || (hasTierResolver && policy.spec().hasTiers());
     }
 
     private static boolean has(List<Match> matches, Policy policy) {

@@ -68,7 +68,9 @@ final class HexGroups {
                 if (i > 0 && (gap < 0 || i != gap + gapLength)) {
                     text.append(':');
                 }
-                for (int shift = Math.max(0, (31 - Integer.numberOfLeadingZeros(groups[i])) & ~3); shift >= 0; shift -= 4) {
+                for (int shift = Math.max(0, (31 - Integer.numberOfLeadingZeros(groups[i])) & ~3);
+                        shift >= 0;
+                        shift -= 4) {
                     text.append(Character.forDigit((groups[i] >> shift) & 0xF, 16));
                 }
             }

@@ -131,7 +131,8 @@ public final class PathPolicies {
      */
     private static boolean goesFirst(Policy policy) {
         PolicySpec spec = policy.spec();
-        return spec.countsFailedLogins() || (!policy.needsPrincipal() && (spec.key().has(Kind.IP) || spec.countOnly() != null));
+        return spec.countsFailedLogins()
+                || (!policy.needsPrincipal() && (spec.key().has(Kind.IP) || spec.countOnly() != null));
     }
 
     /** Returns whether no policy has paths. */

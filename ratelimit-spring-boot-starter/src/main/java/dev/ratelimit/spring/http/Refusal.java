@@ -70,7 +70,9 @@ public final class Refusal {
 
     /** Returns 429, or 503 if the client is not to blame. */
     public static HttpStatus statusOf(RateLimitExceededException cause) {
-        return cause.storeUnavailable() || cause.outgoing() ? HttpStatus.SERVICE_UNAVAILABLE : HttpStatus.TOO_MANY_REQUESTS;
+        return cause.storeUnavailable() || cause.outgoing()
+                ? HttpStatus.SERVICE_UNAVAILABLE
+                : HttpStatus.TOO_MANY_REQUESTS;
     }
 
     public HttpStatus status() {

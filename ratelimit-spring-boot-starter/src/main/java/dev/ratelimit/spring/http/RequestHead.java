@@ -24,7 +24,8 @@ public interface RequestHead {
     /** Returns whether this could be a browser's preflight, which has neither credentials nor a body. */
     default boolean isBare() {
         return contentLength() <= 0
-                && header(HttpHeaders.TRANSFER_ENCODING) == null && headerNames().stream().noneMatch(LoginEvidence.CREDENTIALS);
+                && header(HttpHeaders.TRANSFER_ENCODING) == null
+                && headerNames().stream().noneMatch(LoginEvidence.CREDENTIALS);
     }
 
     default boolean hasBody() {

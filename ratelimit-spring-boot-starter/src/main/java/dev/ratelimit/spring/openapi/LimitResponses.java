@@ -1,9 +1,7 @@
 package dev.ratelimit.spring.openapi;
 
-import dev.ratelimit.spring.http.QuotaHeaders;
-
-
 import dev.ratelimit.spring.engine.HeaderStyle;
+import dev.ratelimit.spring.http.QuotaHeaders;
 import io.swagger.v3.oas.models.Components;
 import io.swagger.v3.oas.models.OpenAPI;
 import io.swagger.v3.oas.models.Operation;

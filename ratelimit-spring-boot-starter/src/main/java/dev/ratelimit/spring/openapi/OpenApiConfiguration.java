@@ -1,10 +1,8 @@
 package dev.ratelimit.spring.openapi;
 
-import dev.ratelimit.spring.servlet.ServletConfiguration;
-
-
 import dev.ratelimit.spring.aop.LimitedMethods;
 import dev.ratelimit.spring.engine.Policies;
+import dev.ratelimit.spring.servlet.ServletConfiguration;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
@@ -32,7 +30,8 @@ public final class OpenApiConfiguration {
         LimitedOperations rateLimitOpenApiCustomizer(
                 Settings settings,
                 Policies policies,
-                ServletConfiguration servlet, ObjectProvider<LimitedMethods> methods) {
+                ServletConfiguration servlet,
+                ObjectProvider<LimitedMethods> methods) {
             return new LimitedOperations(settings, policies, methods::getObject, servlet::paths);
         }
     }

@@ -1,9 +1,7 @@
 package dev.ratelimit.spring.reactive;
 
-import dev.ratelimit.spring.aop.AsyncHandlerCall;
-
-
 import dev.ratelimit.spring.RateLimitExceededException;
+import dev.ratelimit.spring.aop.AsyncHandlerCall;
 import dev.ratelimit.spring.aop.LimitedMethod;
 import dev.ratelimit.spring.aop.LimitedMethods;
 import java.util.List;
@@ -67,7 +65,8 @@ final class LimitedHandlers implements HandlerAdapter, Ordered {
                 : new PlainCall(exchange, method, handler).through(adapter, web));
         return methods.obtain().decidableEarly(handler.getBean(), handler.getMethod()) == null
                 ? result
-                : Resumption.after(new AsyncHandlerCall(method, exchange).prepay()).then(result);
+                : Resumption.after(new AsyncHandlerCall(method, exchange).prepay())
+                        .then(result);
     }
 
     private HandlerAdapter adapterOf(HandlerMethod handler) {

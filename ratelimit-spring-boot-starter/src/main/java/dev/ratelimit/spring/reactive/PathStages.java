@@ -119,11 +119,10 @@ final class PathStages {
         return CorsUtils.isPreFlightRequest(web.getRequest()) && new ReactiveHead(web.getRequest()).isBare();
     }
 
-    private Mono<Void> admit(
-            Exchange exchange, List<Match> matches, ServerWebExchange web, WebFilterChain chain) {
+    private Mono<Void> admit(Exchange exchange, List<Match> matches, ServerWebExchange web, WebFilterChain chain) {
         // A policy that is off stays in, because the live changes that are fetched for it may turn it on.
         List<Match> due = matches.stream()
-                .filter(match ->  !exchange.admission().hasDecided(match.policy()))
+                .filter(match -> !exchange.admission().hasDecided(match.policy()))
                 .toList();
         if (due.isEmpty()) {
             return chain.filter(web);

@@ -1,8 +1,6 @@
 package dev.ratelimit.spring.reactive;
 
 import dev.ratelimit.spring.aop.AsyncHandlerCall;
-
-
 import dev.ratelimit.spring.aop.LimitedMethod;
 import dev.ratelimit.spring.engine.CurrentCaller;
 import java.lang.reflect.Method;

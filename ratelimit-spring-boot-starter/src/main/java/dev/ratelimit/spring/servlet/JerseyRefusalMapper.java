@@ -22,8 +22,6 @@ final class JerseyRefusalMapper implements ExtendedExceptionMapper<RuntimeExcept
     @Override
     public Response toResponse(RuntimeException failure) {
         RateLimitExceededException refusal = Objects.requireNonNull(Refusal.in(failure));
-        return Response.status(
-                        Refusal.statusOf(refusal).value())
-                .build();
+        return Response.status(Refusal.statusOf(refusal).value()).build();
     }
 }

@@ -62,9 +62,10 @@ final class OutcomeListener {
     }
 
     private void settle(int status) {
-        exchange.admission().settle(() -> exchange.login.outcome(
-                new ServletHead(exchange.watched),
-                status,
-                () -> response.containsHeader(HttpHeaders.WWW_AUTHENTICATE)));
+        exchange.admission()
+                .settle(() -> exchange.login.outcome(
+                        new ServletHead(exchange.watched),
+                        status,
+                        () -> response.containsHeader(HttpHeaders.WWW_AUTHENTICATE)));
     }
 }

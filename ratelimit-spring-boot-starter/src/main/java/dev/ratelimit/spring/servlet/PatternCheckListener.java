@@ -68,8 +68,7 @@ final class PatternCheckListener implements ApplicationListener<ContextRefreshed
         if (isPresent(SECURITY_CHAIN)) {
             destinations.addAll(SecurityUrls.of(application));
         }
-        PathPatternParser parser =
-                ServletConfiguration.parserOf(application);
+        PathPatternParser parser = ServletConfiguration.parserOf(application);
         policies.all().forEach(new PatternCheck(destinations, files, parser, contextPath, servletPath)::check);
         destinations.clear();
         files.clear();

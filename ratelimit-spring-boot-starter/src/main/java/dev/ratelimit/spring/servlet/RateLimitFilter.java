@@ -1,11 +1,9 @@
 package dev.ratelimit.spring.servlet;
 
-import dev.ratelimit.spring.http.LimitedRequest;
-
-
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Claim;
 import dev.ratelimit.spring.engine.WaitingRoom;
+import dev.ratelimit.spring.http.LimitedRequest;
 import dev.ratelimit.spring.http.PathPolicies;
 import dev.ratelimit.spring.http.PathPolicies.Match;
 import dev.ratelimit.spring.http.Refusal;
@@ -127,7 +125,8 @@ final class RateLimitFilter implements Filter {
             List<Match> matches,
             List<Claim> claims,
             HttpServletRequest request,
-            HttpServletResponse response, Refusals refusals)
+            HttpServletResponse response,
+            Refusals refusals)
             throws IOException {
         Claim refusing = exchange.admission().admit(claims);
         if (refusing == null) {

@@ -1,8 +1,5 @@
 package dev.ratelimit.spring.servlet;
 
-import java.util.Optional;
-
-
 import dev.ratelimit.spring.RateLimitExceededException;
 import dev.ratelimit.spring.engine.Policies;
 import dev.ratelimit.spring.http.Refusal;
@@ -15,6 +12,7 @@ import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.http.HttpHeaders;
@@ -41,7 +39,8 @@ final class Refusals {
         this.errorPages = beans instanceof WebApplicationContext web && ClassUtils.isPresent(MVC, web.getClassLoader())
                 ? new ErrorPages(web)
                 : null;
-        this.custom = SingletonSupplier.of(() -> Optional.ofNullable(beans.getBeanProvider(RejectionHandler.class).getIfAvailable()));
+        this.custom = SingletonSupplier.of(() -> Optional.ofNullable(
+                beans.getBeanProvider(RejectionHandler.class).getIfAvailable()));
     }
 
     void answerInFilter(HttpServletRequest request, HttpServletResponse response, RateLimitExceededException refusal)
@@ -57,7 +56,11 @@ final class Refusals {
         Exchange exchange = Exchanges.existing(request);
         Refusal answer = exchange == null
                 ? Refusal.withoutRequest(refusal, policies)
-                : new Refusal(refusal, exchange.admission().claims(), exchange.admission().askRetryAfter(), policies);
+                : new Refusal(
+                        refusal,
+                        exchange.admission().claims(),
+                        exchange.admission().askRetryAfter(),
+                        policies);
         ServerObservations.noteRefusal(request, refusal.policy());
         discardAnswer(response);
         response.setStatus(answer.status().value());

@@ -57,9 +57,7 @@ public final class ServletConfiguration {
     }
 
     PathPolicies pathPolicies(Mappings mappings) {
-        return new PathPolicies(
-                policies.all(),
-                parserOf(context), mappings);
+        return new PathPolicies(policies.all(), parserOf(context), mappings);
     }
 
     /** Returns the policies' patterns on the application's own port. Ask only once Spring MVC has been set up. */

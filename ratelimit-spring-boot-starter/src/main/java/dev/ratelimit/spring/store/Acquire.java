@@ -58,8 +58,6 @@ public record Acquire(
         return intent == Intent.TAKE || intent == Intent.TRY;
     }
 
-    
-
     Acquire withoutTaking() {
         return takes()
                 ? new Acquire(keyspace, key, Intent.CHECK, limits, cost, maxWait, maxWaitNow, hold, 0, warnAt)

@@ -1,7 +1,7 @@
 package dev.ratelimit.spring.store;
 
-import java.util.concurrent.ThreadLocalRandom;
 import dev.ratelimit.Limits;
+import java.util.concurrent.ThreadLocalRandom;
 
 /** Something that a store does with one key. */
 public sealed interface Operation permits Acquire, Change {

@@ -34,7 +34,8 @@ class DefaultWaitingTest {
 
     @Test
     void onUndertowTheQueueFollowsTheProcessors() {
-        assertWaiting(BUT_UNDERTOW, "server.port=0", Math.max(2, Runtime.getRuntime().availableProcessors()));
+        assertWaiting(
+                BUT_UNDERTOW, "server.port=0", Math.max(2, Runtime.getRuntime().availableProcessors()));
     }
 
     private static void assertWaiting(String absent, String property, int expected) {
@@ -55,7 +56,11 @@ class DefaultWaitingTest {
         int waiting = 0;
         for (int i = 0; i < requests; i++) {
             Claim claim = policy.claim(new Caller() {}, policy.spec().key(), part -> null, 1, null);
-            waiting += policies.newAdmission().admitRequest(List.of(claim), Runnable::run, hungUp).isDone() ? 0 : 1;
+            waiting += policies.newAdmission()
+                            .admitRequest(List.of(claim), Runnable::run, hungUp)
+                            .isDone()
+                    ? 0
+                    : 1;
         }
         hungUp.complete(true);
         return waiting;

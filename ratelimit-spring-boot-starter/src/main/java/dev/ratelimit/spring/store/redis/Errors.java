@@ -48,6 +48,8 @@ final class Errors {
         if (certain == null && !isDisconnected(error)) {
             return error;
         }
-        return OF_ONE_KEY.matcher(messageOf(error)).find() ? NotRunException.ofOneKey(error) : NotRunException.outage(error);
+        return OF_ONE_KEY.matcher(messageOf(error)).find()
+                ? NotRunException.ofOneKey(error)
+                : NotRunException.outage(error);
     }
 }

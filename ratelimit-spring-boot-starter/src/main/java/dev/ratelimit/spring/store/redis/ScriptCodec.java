@@ -48,8 +48,6 @@ final class ScriptCodec {
     /** Added to a status whose answer ends with a standing. */
     private static final int HAS_STANDING = 4;
 
-    
-
     private final TimeSource time;
     private final LogOnce unreadableKey = new LogOnce();
 

@@ -62,8 +62,7 @@ final class CatchUp {
         CompletableFuture<?> all = CompletableFuture.completedFuture(null);
         for (int size = 0; size < BATCH && keys.hasNext(); ) {
             String key = keys.next();
-            List<Change> owed =
-                    store.canSend(keyspace, key) ? keyspace.local.takeOwed(key) : List.of();
+            List<Change> owed = store.canSend(keyspace, key) ? keyspace.local.takeOwed(key) : List.of();
             List<Acquire> peek = List.of();
             for (Change change : owed) {
                 // Its answer is what the key goes on from in the next outage.

@@ -48,7 +48,13 @@ final class CircuitBreaker implements AutoCloseable {
         this.timeout = timeout;
         watchdog = new Watchdog(timeout, threads);
         reconnectors = new ThreadPoolExecutor(
-                0, Integer.MAX_VALUE, 0, MILLISECONDS, new SynchronousQueue<>(), threads, new ThreadPoolExecutor.DiscardPolicy());
+                0,
+                Integer.MAX_VALUE,
+                0,
+                MILLISECONDS,
+                new SynchronousQueue<>(),
+                threads,
+                new ThreadPoolExecutor.DiscardPolicy());
         try {
             // A starting JVM is slow, and that is no outage.
             backend.connect(backend.shardOf(null), timeout.plusSeconds(2));

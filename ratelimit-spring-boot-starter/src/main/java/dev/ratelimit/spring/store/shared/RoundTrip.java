@@ -1,14 +1,13 @@
 package dev.ratelimit.spring.store.shared;
 
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
-import java.util.concurrent.TimeoutException;
-
 
 /** One command, as the callers see it who wait for a time, and as it ends. */
 final class RoundTrip<T> {
@@ -31,8 +30,8 @@ final class RoundTrip<T> {
 
     /** Starts a command, which gets the {@code again} of {@link Backend#send}. */
     void start(Function<BooleanSupplier, CompletableFuture<T>> command, Watchdog watchdog) {
-        CompletableFuture<T> sent =
-                CompletableFuture.<BooleanSupplier>completedFuture(this::restart).thenCompose(command);
+        CompletableFuture<T> sent = CompletableFuture.<BooleanSupplier>completedFuture(this::restart)
+                .thenCompose(command);
         watchdog.watch(this);
         var unused = sent.whenComplete((result, error) -> {
             watchdog.forget(this);

@@ -30,7 +30,8 @@ final class Unanswered {
     CompletableFuture<List<Result>> answer(List<Change> carried) {
         carried.forEach(this::returnToBacklog);
         call.changes().forEach(this::count);
-        var unused = fate.thenAccept(late -> late.forEach(result -> localOf(result.request()).warnings.keep(result)));
+        var unused = fate.thenAccept(late ->
+                late.forEach(result -> localOf(result.request()).warnings.keep(result)));
         return AllOrNothing.execute(
                 new Call(List.of(), call.acquires()),
                 each -> each,

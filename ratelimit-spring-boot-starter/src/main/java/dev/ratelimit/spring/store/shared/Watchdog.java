@@ -1,14 +1,13 @@
 package dev.ratelimit.spring.store.shared;
 
-import java.util.concurrent.ConcurrentHashMap;
 import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
-import java.util.Set;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-
 
 /**
  * Times round trips out, measuring the store and not this instance. The timeout passes in ticks, so a pause of the

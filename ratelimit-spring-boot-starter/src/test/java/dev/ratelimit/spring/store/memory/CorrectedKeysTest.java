@@ -1,8 +1,5 @@
 package dev.ratelimit.spring.store.memory;
 
-import dev.ratelimit.spring.store.Calls;
-
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.Algorithm;
@@ -11,6 +8,7 @@ import dev.ratelimit.SettableClock;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Acquire.Intent;
 import dev.ratelimit.spring.store.Call;
+import dev.ratelimit.spring.store.Calls;
 import dev.ratelimit.spring.store.Change;
 import dev.ratelimit.spring.store.KeyState;
 import dev.ratelimit.spring.store.Keyspace;

@@ -1,9 +1,5 @@
 package dev.ratelimit.spring.store.shared;
 
-import dev.ratelimit.spring.store.Call;
-import dev.ratelimit.spring.store.Change;
-
-
 import static dev.ratelimit.spring.store.Calls.allows;
 import static dev.ratelimit.spring.store.Calls.keep;
 import static dev.ratelimit.spring.store.Calls.lone;
@@ -21,7 +17,9 @@ import static org.awaitility.Awaitility.await;
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Acquire.Intent;
+import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Calls;
+import dev.ratelimit.spring.store.Change;
 import dev.ratelimit.spring.store.Fingerprint;
 import dev.ratelimit.spring.store.Keyspace;
 import dev.ratelimit.spring.store.OnStoreFailure;

@@ -1,14 +1,12 @@
 package dev.ratelimit.spring.store.shared;
 
-import dev.ratelimit.spring.store.Operation;
-
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.ratelimit.Limits;
 import dev.ratelimit.spring.store.Acquire;
 import dev.ratelimit.spring.store.Calls;
 import dev.ratelimit.spring.store.Keyspace;
+import dev.ratelimit.spring.store.Operation;
 import dev.ratelimit.spring.store.Result;
 import dev.ratelimit.spring.store.shared.Client.Habit;
 import java.io.IOException;
