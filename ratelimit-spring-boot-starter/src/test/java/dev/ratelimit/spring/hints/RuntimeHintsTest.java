@@ -68,7 +68,7 @@ class RuntimeHintsTest {
                                 .filter(call -> call.getTargetOwner().isEquivalentTo(Caffeine.class)
                                         && call.getName().equals("newBuilder"))
                                 .map(call -> call.getOriginOwner().getSimpleName()))
-                .containsExactlyInAnyOrder("ResolvedTiers", "ClientAddresses", "ScriptCodec", "Segments");
+                .containsExactlyInAnyOrder("ClientAddresses", "ScriptCodec", "Segments");
     }
 
     @Test
