@@ -1,11 +1,8 @@
 package dev.ratelimit.spring.store.shared;
 
-import java.util.function.BooleanSupplier;
-import dev.ratelimit.spring.support.EventLoops;
-
-
 import dev.ratelimit.spring.store.Call;
 import dev.ratelimit.spring.store.Result;
+import dev.ratelimit.spring.support.EventLoops;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -18,6 +15,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BooleanSupplier;
 
 /**
  * Sends calls to the store. A call leaves at once while few round trips to its shard are under way. Those that arrive
@@ -99,7 +97,7 @@ final class Batcher {
 
     private List<Pending> nextBatch(Lane lane) {
         if (lane.queue.isEmpty() || !mayLeave(lane)) {
-return List.of();
+            return List.of();
         }
         List<Pending> batch = new ArrayList<>(Math.min(lane.queue.size(), LARGEST_BATCH));
         for (int weight = 0; weight < LARGEST_BATCH && !lane.queue.isEmpty(); ) {
@@ -117,7 +115,8 @@ return List.of();
             return lane.inFlight == 0;
         }
         return lane.inFlight < distanceNanos / NANOS_PER_FLIGHT
-                || (lane.inFlight < MOST_IN_FLIGHT && System.nanoTime() - lane.lastLeftAt >= NANOS_BETWEEN_MORE_FLIGHTS);
+                || (lane.inFlight < MOST_IN_FLIGHT
+                        && System.nanoTime() - lane.lastLeftAt >= NANOS_BETWEEN_MORE_FLIGHTS);
     }
 
     private void send(String shard, List<Pending> batch) {
