@@ -22,6 +22,7 @@ abstract class LimitState {
     private static final VarHandle LAST_SLICE = field(MethodHandles.lookup(), "lastSlice", int.class);
 
     private static final long BACK_OFF_NANOS = 2500;
+    private static final int MOST_BACK_OFF_READINGS = 96;
 
     /** Slices of time last a millisecond, so a busy state seldom has to note a new one. */
     private static final int SLICE_BITS = 20;
@@ -172,7 +173,9 @@ abstract class LimitState {
      */
     static void backOff() {
         long start = System.nanoTime();
-        for (long waited = 0; waited < BACK_OFF_NANOS; ) {
+        long waited = 0;
+        // The count ends it where the clock is coarse, or stands still as it does under a model checker.
+        for (int i = 0; i < MOST_BACK_OFF_READINGS && waited < BACK_OFF_NANOS; i++) {
             waited = System.nanoTime() - start;
         }
     }
