@@ -1,7 +1,7 @@
 package dev.ratelimit.spring.engine;
 
-import dev.ratelimit.spring.support.EventLoops;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.TimeUnit;
 
 /** Timeouts that an event loop can end early. Removing one takes the lock of the JDK's timer queue. */
@@ -16,7 +16,9 @@ final class Timers {
         }
         CompletableFuture<Boolean> timer = new CompletableFuture<>();
         var unused = timer.completeOnTimeout(true, nanos, TimeUnit.NANOSECONDS).thenAccept(future::complete);
-        var unusedToo = future.whenComplete((value, failure) -> EventLoops.runOffLoop(() -> timer.cancel(false)));
+        // Always on another thread, as the event loop of a store's client cannot be told from an ordinary thread.
+        var unusedToo = future.whenComplete(
+                (value, failure) -> ForkJoinPool.commonPool().execute(() -> timer.cancel(false)));
         return future;
     }
 }
